@@ -3,7 +3,7 @@ use strict;
 use warnings;
 
 use GinSpy        qw(spy_on_gin hold_gin gin_calls);
-use ParvacTest    qw(sql start_sql finish_sql);
+use ParvacTest    qw(sql start_sql finish_sql create_bloated_table indexes_are_sound);
 use VacuumControl qw(
   start_controlled_node hold_indexes release leader_of wait_for_processes log_position log_since
 );
@@ -30,6 +30,14 @@ CREATE INDEX ${table}_first ON $table USING gin (tags) WHERE tags IS NOT NULL;
 CREATE INDEX ${table}_second ON $table USING gin (tags) WHERE tags IS NOT NULL;
 SQL
     fill_pages( $table, $pages );
+    return;
+}
+
+# A hole in the file reads as empty pages, and the next rows go to its end.
+sub extend_table {
+    my ( $table, $pages ) = @_;
+    my $file = $node->data_dir . q{/} . sql( $node, "SELECT pg_relation_filepath('$table')" );
+    truncate $file, $pages * sql( $node, 'SHOW block_size' ) or die "could not extend $file: $!";
     return;
 }
 
@@ -86,10 +94,8 @@ check_form( 'dense', '(page + item) % 3 = 0', 'flat', 1 );
 create_table( 'low_offsets', 40 );
 check_form( 'low_offsets', 'page BETWEEN 7 AND 20 AND item <= 3', 'flat', 0 );
 
-# A hole in the file reads as empty pages, and the next rows go to its end.
 create_table( 'clustered', 40 );
-my $file = $node->data_dir . q{/} . sql( $node, q{SELECT pg_relation_filepath('clustered')} );
-truncate $file, $many_pages * sql( $node, 'SHOW block_size' ) or die "could not extend $file: $!";
+extend_table( 'clustered', $many_pages );
 fill_pages( 'clustered', 40 );
 check_form( 'clustered', 'page % 5 <> 0 AND item % 2 = 1', 'ranked', 1 );
 
@@ -99,5 +105,23 @@ ALTER TABLE sparse SET (fillfactor = 10);
 INSERT INTO sparse (padding) SELECT repeat('x', 450) FROM generate_series(1, $many_pages);
 SQL
 check_form( 'sparse', 'page % 100 <> 1 AND item % 10 = 1', 'list', 1 );
+
+# A set too large for the cache, and B-trees with and without posting lists. Live rows lie before
+# and after the pages that it covers.
+for my $workers ( 0, 1 ) {
+    my $table = "prefetched$workers";
+    create_bloated_table( $node, $table, indexes => 2, rows => 1000 );
+    my $insert = "INSERT INTO $table SELECT id, id % 500, id * 7919 % 100003 FROM generate_series";
+    sql( $node, "VACUUM FULL $table; $insert(1001, 6000) id" );
+    extend_table( $table, 15_000 );
+    sql( $node, "$insert(6001, 12000) id" );
+    sql( $node, "DELETE FROM $table WHERE id BETWEEN 2000 AND 11000 AND id % 3 = 0" );
+
+    my $position = log_position($node);
+    sql( $node, "SET log_min_messages = debug1; VACUUM (INDEX_CLEANUP on, PARALLEL $workers) $table" );
+    is( scalar( () = log_since( $node, $position ) =~ /prefetches the lookups/g ),
+        2, "both B-trees prefetch, with $workers workers" );
+    indexes_are_sound( $node, $table, '... and are sound' );
+}
 
 done_testing();

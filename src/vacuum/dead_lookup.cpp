@@ -62,7 +62,7 @@ DeadLookup DeadLookup::in(model::DeadSet &set)
 {
     constexpr std::array callbacks = {is_dead<DeadSetForm::flat>, is_dead<DeadSetForm::ranked>,
                                       is_dead<DeadSetForm::list>};
-    return {callbacks[static_cast<std::size_t>(set.form())], &set};
+    return {callbacks[static_cast<std::size_t>(set.form())], &set, &set};
 }
 
 std::optional<model::DeadSetLayout> plan_dead_set(const DeadLookup &server)

@@ -2,6 +2,7 @@
 #include "parvac/budget/delay_loop.hpp"
 #include "parvac/monitor/activity.hpp"
 #include "parvac/pg/clock.hpp"
+#include "parvac/vacuum/leaf_prefetch.hpp"
 
 extern "C" {
 #include "access/gin_private.h"
@@ -37,10 +38,15 @@ IndexBulkDeleteResult *IndexCall::run(IndexVacuumInfo &info, IndexBulkDeleteResu
     const budget::Spend before = budget::process_spend();
     const model::Time start = pg::now();
 
-    if (deleting && stats != nullptr && info.index->rd_rel->relam == GIN_AM_OID)
-        flush_pending_list(info.index, stats);
-    stats = deleting ? methods.bulk_delete(&info, stats, dead.callback, dead.state)
-                     : methods.cleanup(&info, stats);
+    if (deleting) {
+        if (stats != nullptr && info.index->rd_rel->relam == GIN_AM_OID)
+            flush_pending_list(info.index, stats);
+        LeafPrefetch prefetch;
+        const DeadLookup lookup = prefetch.lookup_for(info.index, dead);
+        stats = methods.bulk_delete(&info, stats, lookup.callback, lookup.state);
+    } else {
+        stats = methods.cleanup(&info, stats);
+    }
     // Hash indexes have no delay point without a lock, and BRIN has none at all.
     budget::settle();
 

@@ -77,6 +77,7 @@ public:
     }
 
     [[nodiscard]] DeadSetForm form() const { return layout_.form; }
+    [[nodiscard]] std::size_t bytes() const { return layout_.bytes(); }
 
     // For callers that have looked at the form once, outside their loop.
     template <DeadSetForm Form> [[nodiscard]] bool contains(Block block, Offset offset) const
@@ -103,6 +104,14 @@ public:
     }
 
     [[nodiscard]] bool contains(Block block, Offset offset) const;
+
+    // Starts loading a page's first bits into the cache. Only the flat form knows their place.
+    void prefetch_flat(Block block) const
+    {
+        const std::uint64_t page = std::uint64_t{block} - layout_.first_block;
+        __builtin_prefetch(
+            &body_[page < layout_.block_count ? page * layout_.stride / word_bits : 0]);
+    }
 
     // Counted from the words, to check them against their source.
     [[nodiscard]] std::uint64_t population() const;

@@ -13,6 +13,7 @@ namespace parvac::vacuum
 struct DeadLookup {
     IndexBulkDeleteCallback callback = nullptr;
     void *state = nullptr;
+    const model::DeadSet *set = nullptr; // unless the lookup is the server's
 
     // The set must outlive the lookup.
     static DeadLookup in(model::DeadSet &set);
