@@ -10,6 +10,8 @@
 #include "parvac/options/table_options.hpp"
 #include "parvac/vacuum/notes.hpp"
 #include "parvac/vacuum/pool.hpp"
+#include "parvac/vacuum/read_ahead.hpp"
+#include "parvac/vacuum/read_queue.hpp"
 #include "parvac/vacuum/table_run.hpp"
 
 extern "C" {
@@ -28,14 +30,18 @@ void _PG_init()
 
     static constexpr std::array regions = {&budget::accounts_region,  &budget::supervisor_region,
                                            &monitor::activity_region, &monitor::history_region,
-                                           &vacuum::notes_region,     &vacuum::pool_region};
+                                           &vacuum::notes_region,     &vacuum::pool_region,
+                                           &vacuum::read_queue_region};
     pg::request_shared_regions(regions);
 
     // Single-user mode is where a cluster gets rescued, so it stays as the server shipped.
     if (!IsPostmasterEnvironment)
         return;
 
-    intercept::install_redirects(vacuum::vacuum_table, budget::handle_delay);
+    intercept::install_redirects(vacuum::vacuum_table, [](std::chrono::nanoseconds asked) {
+        vacuum::read_ahead();
+        return budget::handle_delay(asked);
+    });
     if (intercept::redirect_status().active) {
         budget::install_delay_loop();
         budget::register_supervisor();

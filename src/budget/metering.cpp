@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <csignal>
 #include <ctime>
+#include <optional>
 #include <utility>
 
 #include "parvac/budget/accounts.hpp"
@@ -32,7 +33,8 @@ constexpr model::Duration unthrottled_gap = std::chrono::milliseconds(10);
 
 bool was_active;
 double server_delay_ms;
-int outer_balance; // from before the table, for the next ANALYZE to pay
+int outer_balance;               // from before the table, for the next ANALYZE to pay
+std::optional<int> server_limit; // while every page is charged
 
 bool holding_reloads;
 struct sigaction server_sighup;
@@ -158,6 +160,14 @@ void stop_metering()
     VacuumCostActive = VacuumCostActive && was_active;
     if (holding_reloads)
         release_reloads();
+}
+
+void charge_every_page(bool wanted)
+{
+    if (wanted && !server_limit)
+        server_limit = std::exchange(pg::working_cost_limit(), 1);
+    else if (!wanted && server_limit)
+        pg::working_cost_limit() = *std::exchange(server_limit, std::nullopt);
 }
 
 void apply_held_reload()

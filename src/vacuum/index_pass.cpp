@@ -7,6 +7,7 @@
 #include "parvac/pg/progress.hpp"
 #include "parvac/vacuum/index_pass.hpp"
 #include "parvac/vacuum/parallel_pass.hpp"
+#include "parvac/vacuum/read_ahead.hpp"
 
 extern "C" {
 #include "utils/backend_progress.h"
@@ -22,6 +23,7 @@ RunState *shimmed_run;
 void begin_pass(RunState &run, Phase phase, const IndexVacuumInfo &info,
                 const DeadLookup &server_lookup)
 {
+    pause_read_ahead(server_lookup.state);
     // So that the plan sees a reload, and no index is billed for the heap.
     budget::settle();
 

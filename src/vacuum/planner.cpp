@@ -151,6 +151,13 @@ bool is_large(BlockNumber pages)
     return pages >= static_cast<BlockNumber>(min_parallel_index_scan_size);
 }
 
+bool has_several_large(std::span<const Relation> indexes)
+{
+    return std::ranges::count_if(indexes, [](Relation index) {
+               return is_large(RelationGetNumberOfBlocks(index));
+           }) > 1;
+}
+
 WorkerPolicy WorkerPolicy::for_autovacuum(Relation table, const options::TableOptions &options,
                                           bool skips_indexes)
 {

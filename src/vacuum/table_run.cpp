@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <utility>
 
 #include "parvac/budget/delay_loop.hpp"
@@ -9,6 +8,7 @@
 #include "parvac/vacuum/index_pass.hpp"
 #include "parvac/vacuum/notes.hpp"
 #include "parvac/vacuum/pool.hpp"
+#include "parvac/vacuum/read_ahead.hpp"
 #include "parvac/vacuum/table_run.hpp"
 
 extern "C" {
@@ -17,7 +17,6 @@ extern "C" {
 #include "catalog/catalog.h"
 #include "commands/dbcommands.h"
 #include "mb/pg_wchar.h"
-#include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
@@ -83,6 +82,7 @@ SerialReason serial_reason_of(const RunState &run)
 monitor::RunRecord end_run(Outcome outcome)
 {
     RunState &run = *std::exchange(active_run, nullptr);
+    end_read_ahead();
     remove_shims();
     keep_pool_places(0);
     note_parallel_pass(InvalidOid);
@@ -134,11 +134,9 @@ bool is_faster_on_stock(Relation table, const VacuumParams &params)
     int count = 0;
     Relation *indexes = nullptr;
     vac_open_indexes(table, RowExclusiveLock, &count, &indexes);
-    const auto large = std::count_if(indexes, indexes + count, [](Relation index) {
-        return is_large(RelationGetNumberOfBlocks(index));
-    });
+    const bool faster = has_several_large(std::span(indexes, count));
     vac_close_indexes(count, indexes, NoLock);
-    return large > 1;
+    return faster;
 }
 
 // The level at which the server has just reported this vacuum, or 0 if it has not.
@@ -191,8 +189,10 @@ void vacuum_table(Relation table, VacuumParams *params, BufferAccessStrategy str
     pg::on_error(
         [&] {
             monitor::show_run(run.identity, run.index_records);
-            if (!run.index_records.empty())
+            if (!run.index_records.empty()) {
                 install_shims(run);
+                begin_read_ahead(run, strategy);
+            }
             heap_vacuum_rel(table, &serial_params, strategy);
             level = report_level(*params, pg::now() - run.started_at);
             budget::settle();

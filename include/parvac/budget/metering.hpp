@@ -19,6 +19,10 @@ void start_metering_worker(const Pace &pace);
 // Puts the cost settings back, and delivers a reload that was held. Raises no error.
 void stop_metering();
 
+// Has a manual vacuum's every delay point call the sleep, if it has spent anything, or no longer.
+// Raises no error.
+void charge_every_page(bool wanted);
+
 // Carries out a held reload, unless parallel mode forbids it.
 void apply_held_reload();
 

@@ -44,6 +44,9 @@ inline bool runs_alone(Restriction restriction)
 // Whether an index is big enough for a worker.
 bool is_large(BlockNumber pages);
 
+// Whether the server's own parallel vacuum would take a worker for these indexes.
+bool has_several_large(std::span<const Relation> indexes);
+
 struct IndexFacts {
     BlockNumber pages = 0;
     Restriction restriction = Restriction::none;
