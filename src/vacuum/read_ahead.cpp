@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <utility>
 
+#include <sys/resource.h>
+
 #include "parvac/budget/delay_loop.hpp"
 #include "parvac/pg/dead_items.hpp"
 #include "parvac/pg/heap_pages.hpp"
@@ -82,6 +84,34 @@ void ComingPages::release() const
         pfree(dead_pages_);
 }
 
+// With no core free, the reader takes the leader's each time that it wakes, and only adds work.
+class CoreWatch
+{
+public:
+    // To be asked once a page.
+    bool core_is_shared();
+
+private:
+    // On a shared core there are two or three for each queue of pages.
+    static constexpr int pages_per_look = 32 * ReadQueue::length;
+    static constexpr long most_preemptions = 40;
+
+    int pages_left_ = 0;
+    std::optional<long> preemptions_;
+};
+
+bool CoreWatch::core_is_shared()
+{
+    if (pages_left_-- > 0)
+        return false;
+    pages_left_ = pages_per_look;
+
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    const std::optional<long> before = std::exchange(preemptions_, usage.ru_nivcsw);
+    return before && usage.ru_nivcsw - *before > most_preemptions;
+}
+
 class ReadAhead
 {
 public:
@@ -108,12 +138,13 @@ private:
     HeapPass pass_ = HeapPass::none;
     ComingPages pages_;
     // Only pages that the leader has had to read show that there is work for a reader. Each try
-    // doubles the number needed, since what was in the way may still be.
+    // that comes to little doubles the number needed, since what was in the way may still be.
     int64 misses_needed_ = 0;
     int64 next_try_ = 0;
 
     BackgroundWorkerHandle *reader_ = nullptr;
     ReadQueue::Loads charged_;
+    CoreWatch watch_;
 };
 
 void ReadAhead::step()
@@ -129,7 +160,7 @@ void ReadAhead::step()
     if (reader_ == nullptr) {
         if (!throttled && pgBufferUsage.shared_blks_read >= next_try_)
             try_to_start(position);
-    } else if (throttled || queue_->reader_has_left()) {
+    } else if (throttled || queue_->reader_has_left() || watch_.core_is_shared()) {
         stop();
     } else {
         queue_->pass(position.block);
@@ -172,6 +203,7 @@ void ReadAhead::try_to_start(const HeapPosition &position)
         return;
     }
     charged_ = {};
+    watch_ = {};
     budget::charge_every_page(true);
 }
 
@@ -186,6 +218,8 @@ void ReadAhead::stop()
     charge_loads();
     InstrAccumParallelQuery(&queue_->buffer_usage, &queue_->wal_usage);
     run_->count_io_time(queue_->io_time);
+    if (charged_.misses > 4 * int64{pages_worth_a_reader})
+        misses_needed_ = pages_worth_a_reader;
     next_try_ = pgBufferUsage.shared_blks_read + misses_needed_;
     elog(DEBUG1, "parvac's reader read " INT64_FORMAT " pages for the heap %s", charged_.misses,
          pass_ == HeapPass::scan ? "scan" : "vacuum");

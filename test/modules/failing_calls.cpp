@@ -34,6 +34,13 @@ bool is_in_dev_shm(int descriptor)
            file.st_dev == directory.st_dev;
 }
 
+// The entry begins with the worker's name.
+bool is_reader()
+{
+    const auto *entry = static_cast<char **>(dlsym(RTLD_DEFAULT, "MyBgworkerEntry"));
+    return entry != nullptr && *entry != nullptr && std::strstr(*entry, "parvac reader") != nullptr;
+}
+
 // Takes back what was written to a page while it was writable.
 void forget_writes(void *page, size_t size, int protection)
 {
@@ -57,6 +64,19 @@ extern "C" int posix_fallocate(int fd, off_t offset, off_t len)
     if (is_armed("shared_memory.full") && is_in_dev_shm(fd))
         return ENOSPC;
     return real<int(int, off_t, off_t)>("posix_fallocate")(fd, offset, len);
+}
+
+extern "C" ssize_t pread(int fd, void *buf, size_t nbytes, off_t offset)
+{
+    if (is_reader()) {
+        while (is_armed("reader.stall"))
+            usleep(1000);
+        if (is_armed("reader.fail")) {
+            errno = EIO;
+            return -1;
+        }
+    }
+    return real<ssize_t(int, void *, size_t, off_t)>("pread")(fd, buf, nbytes, offset);
 }
 
 extern "C" pid_t fork() noexcept
