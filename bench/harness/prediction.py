@@ -1,4 +1,4 @@
-"""What more cores would make of a serial vacuum's measured times."""
+"""What more cores would make of a vacuum's measured times."""
 
 from dataclasses import dataclass
 
@@ -13,12 +13,15 @@ class IndexTimes:
     rest: float
 
     @staticmethod
-    def of(cluster: Cluster, serial_vacuum: Vacuumed) -> "IndexTimes":
-        """The vacuum must be the only one that the cluster has run."""
+    def of(cluster: Cluster, vacuum: Vacuumed) -> "IndexTimes":
+        """The vacuum must be the only one that the cluster has run, and have had one pass."""
         indexes = cluster.sql.column("SELECT elapsed_ms / 1000 FROM parvac.index_history")
         if not indexes:
             raise BenchError("parvac.index_history is empty")
-        return IndexTimes(indexes, serial_vacuum.seconds - sum(indexes))
+        processes = cluster.sql.column(
+            "SELECT sum(elapsed_ms) / 1000 FROM parvac.index_history GROUP BY worker_pid"
+        )
+        return IndexTimes(indexes, vacuum.seconds - max(processes))
 
     def predict(self, workers: int) -> float:
         """Seconds, if each process has a core and takes the longest index left."""

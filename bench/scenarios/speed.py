@@ -46,7 +46,7 @@ def _targets(major: int) -> tuple[list[Target], list[Target]]:
 
 def _speed(run: Run) -> Iterator[Figure]:
     results: dict[int, Comparison[Vacuumed]] = {count: Comparison() for count in (0, 1, 7)}
-    index_times = []
+    times: dict[int, list[IndexTimes]] = {0: [], 1: []}
     for side, workers in run.alternate(
         "speed table", _VARIANTS, run.rounds, lambda each: f"{each[0].value}, PARALLEL {each[1]}"
     ):
@@ -54,8 +54,8 @@ def _speed(run: Run) -> Iterator[Figure]:
             option = f"PARALLEL {workers}"
             vacuumed = cluster.sql.vacuum("t", option)
             run.record(results[workers], option, side, vacuumed)
-            if cluster.has_parvac and workers == 0:
-                index_times.append(IndexTimes.of(cluster, vacuumed))
+            if cluster.has_parvac:
+                times[workers].append(IndexTimes.of(cluster, vacuumed))
 
     def seconds(side: Side, workers: int) -> list[float]:
         return [each.seconds for each in results[workers].get(side, [])]
@@ -70,6 +70,8 @@ def _speed(run: Run) -> Iterator[Figure]:
         ("stock serial", "stock's best"), (serial, best), _targets(run.server.major)
     ):
         yield Figure(f"one worker against {name}, s", targets, stock, two_processes, True)
+    # A parallel vacuum's heap passes may have had a reader.
+    index_times = [IndexTimes(alone.indexes, pair.rest) for alone, pair in zip(times[0], times[1])]
     for workers in (1, 4, 8, 16):
         predicted = [each.predict(workers) for each in index_times]
         label = f"*predicted:* PARALLEL {workers} against stock serial, s"
