@@ -122,10 +122,13 @@ copy_server() {
         die "the server of \"$origin\" cannot be relocated; use make install and make installcheck"
 }
 
+# Names a directory in the cache for this checkout and whatever else is given.
+cache_key() { echo "$checkout" "$@" | cksum | cut -d ' ' -f 1; }
+
 # Takes a major version or the path of a pg_config. Sets work (a directory for this checkout and
 # that server), bindir, pg_config and make_flags.
 use_server() {
-    local server=$1 identity
+    local server=$1
     case $server in
     15 | 16 | 17 | 18) ;;
     *)
@@ -135,8 +138,7 @@ use_server() {
         ;;
     esac
     need_packages g++ make rsync
-    identity=$(echo "$checkout $server" | cksum)
-    work=$cache/${identity%% *}
+    work=$cache/$(cache_key "$server")
     mkdir -p "$work"
 
     if [[ $server == /* ]]; then

@@ -7,7 +7,8 @@ use Test::More;
 use ParvacScenario qw(
   start_scenario_node pace hold release wait_until_held make_due await_autovacuums autovacuum
 );
-use ParvacTest qw(sql set_conf create_bloated_table last_run);
+use ParvacTest    qw(sql set_conf create_bloated_table last_run);
+use VacuumControl qw(poll_is);
 
 my $node = start_scenario_node(
     'spare_workers',
@@ -58,12 +59,10 @@ sql( $node, 'ALTER TABLE explicit SET (autovacuum_parallel_workers = 2)' );
 hold( $node, 'bulkdelete', @held );
 
 my $mark = make_due( $node, 'automatic' );
-ok(
-    $node->poll_query_until(
-        'postgres',
-        progress_of('automatic'),
-        '8 done, 1 vacuuming, 2 waiting, 0 workers'
-    ),
+poll_is(
+    $node,
+    progress_of('automatic'),
+    '8 done, 1 vacuuming, 2 waiting, 0 workers',
     'automatic workers leave although indexes are waiting'
 );
 

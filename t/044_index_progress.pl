@@ -6,6 +6,7 @@ use Test::More;
 
 use ParvacScenario qw(start_scenario_node create_paced_table hold release wait_until_held);
 use ParvacTest     qw(sql wait_until last_run start_sql finish_sql);
+use VacuumControl  qw(poll_is);
 
 my $node = start_scenario_node('index_progress');
 
@@ -13,7 +14,7 @@ my $node = start_scenario_node('index_progress');
 sub reaches {
     my ( $states, $label ) = @_;
     my $query = q{SELECT string_agg(state, ', ' ORDER BY index) FROM parvac.index_progress};
-    return ok( $node->poll_query_until( 'postgres', $query, $states ), $label );
+    return poll_is( $node, $query, $states, $label );
 }
 
 my @indexes = create_paced_table( $node, 't', 3 );
