@@ -4,7 +4,7 @@ use warnings;
 
 use ParvacFaults qw(arm disarm restart_with_failing_calls);
 use ParvacTest qw(
-  sql start_sql finish_sql major_version last_run indexes_are_sound wait_until
+  sql start_sql finish_sql major_version create_bloated_table last_run indexes_are_sound wait_until
 );
 use VacuumControl qw(
   start_controlled_node make_due hold release leader_of wait_for_processes wait_for poll_is set_rate
@@ -171,6 +171,23 @@ wait_for_processes( $node, $vacuum->{pid}, 1, 'VacuumDelay' );
 poll_is( $node, "SELECT count(*) $reader", 0, 'a new limit ends the reader' );
 set_rate( $node, $vacuum, 'NULL' );
 finish_held($vacuum);
+
+# The scan stops for each pass over the indexes, and the store of dead rows starts anew.
+create_bloated_table( $node, 'passes', indexes => 2, rows => 0 );
+sql( $node, <<'SQL' );
+ALTER TABLE passes SET (fillfactor = 10);
+INSERT INTO passes SELECT id, id, id % 97 FROM generate_series(1, 450000) id;
+DELETE FROM passes WHERE id % 10 <> 0;
+SQL
+my $memory = major_version($node) >= 17 ? '512kB' : '1MB';
+my $start  = log_position($node);
+sql( $node, "SET log_min_messages = debug1; SET maintenance_work_mem = '$memory'; VACUUM passes" );
+like(
+    join( q{ }, grep { /\D/ } readers_since($start) ),
+    qr/scan vacuum.* scan vacuum/,
+    'each stretch of a vacuum of several passes has its readers'
+);
+indexes_are_sound( $node, 'passes', '... and the indexes are sound' );
 
 # The server would wait for the read itself, and might then find the page still pinned.
 for my $ending (qw(resumes fails)) {
