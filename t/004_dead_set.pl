@@ -118,7 +118,8 @@ for my $workers ( 0, 1 ) {
     sql( $node, "DELETE FROM $table WHERE id BETWEEN 2000 AND 11000 AND id % 3 = 0" );
 
     my $position = log_position($node);
-    sql( $node, "SET log_min_messages = debug1; VACUUM (INDEX_CLEANUP on, PARALLEL $workers) $table" );
+    sql( $node,
+        "SET log_min_messages = debug1; VACUUM (INDEX_CLEANUP on, PARALLEL $workers) $table" );
     is( scalar( () = log_since( $node, $position ) =~ /prefetches the lookups/g ),
         2, "both B-trees prefetch, with $workers workers" );
     indexes_are_sound( $node, $table, '... and are sound' );

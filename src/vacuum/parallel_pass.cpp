@@ -302,7 +302,8 @@ void Leader::collect_results()
             run_.indexes[task.index].result = {true, task.stats};
             run_.record_result(task.index, effort, task.stats ? &*task.stats : nullptr);
             InstrAccumParallelQuery(&task.buffer_usage, &task.wal_usage);
-            run_.count_io_time(task.io_time);
+            task.io_time.add_to_process();
+            run_.workers_io_time = run_.workers_io_time + task.io_time;
         } else if (task.started_at != model::Time{}) {
             effort.elapsed = pg::now() - task.started_at;
             run_.record_effort(task.index, effort);

@@ -115,7 +115,7 @@ bool CoreWatch::core_is_shared()
 class ReadAhead
 {
 public:
-    ReadAhead(RunState &run, BufferAccessStrategy ring)
+    ReadAhead(const RunState &run, BufferAccessStrategy ring)
         : run_(&run), ring_(ring), queue_(&ReadQueue::of(pg::backend_number()))
     {
     }
@@ -130,7 +130,7 @@ private:
     void stop();
     void charge_loads();
 
-    RunState *run_;
+    const RunState *run_;
     BufferAccessStrategy ring_;
     ReadQueue *queue_;
     void *dead_store_ = nullptr;
@@ -217,7 +217,7 @@ void ReadAhead::stop()
 
     charge_loads();
     InstrAccumParallelQuery(&queue_->buffer_usage, &queue_->wal_usage);
-    run_->count_io_time(queue_->io_time);
+    queue_->io_time.add_to_process();
     if (charged_.misses > 4 * int64{pages_worth_a_reader})
         misses_needed_ = pages_worth_a_reader;
     next_try_ = pgBufferUsage.shared_blks_read + misses_needed_;
@@ -251,7 +251,7 @@ std::optional<ReadAhead> current;
 
 } // namespace
 
-void begin_read_ahead(RunState &run, BufferAccessStrategy ring)
+void begin_read_ahead(const RunState &run, BufferAccessStrategy ring)
 {
     // With pages for free, the leader would come to no delay point.
     if (!pg::vacuum_reads_ahead && !run.policy.autovacuum &&

@@ -51,6 +51,7 @@ void ReadQueue::initialize()
 
 std::optional<ReadQueue::Ticket> ReadQueue::open()
 {
+    pg_memory_barrier();
     if (pg_atomic_read_u32(&readers_) != 0)
         return std::nullopt;
     pg_memory_barrier();
@@ -95,7 +96,8 @@ void ReadQueue::pass(BlockNumber block)
     std::uint64_t passed = pg_atomic_read_u64(&passed_);
     while (passed < queued && blocks_[passed % length] <= block)
         passed++;
-    pg_atomic_exchange_u64(&passed_, passed);
+    pg_atomic_write_u64(&passed_, passed);
+    pg_memory_barrier();
 
     while (pg_atomic_read_u64(&reading_) <= passed)
         ConditionVariableSleep(&dropped_, PG_WAIT_EXTENSION);
@@ -117,6 +119,7 @@ ReadQueue::Loads ReadQueue::loads()
 bool ReadQueue::enter(Ticket ticket)
 {
     pg_atomic_add_fetch_u32(&readers_, 1);
+    pg_memory_barrier();
     return pg_atomic_read_u64(&ticket_) == ticket;
 }
 
@@ -140,7 +143,8 @@ std::optional<BlockNumber> ReadQueue::take(Ticket ticket)
 
 bool ReadQueue::claim(std::uint64_t entry)
 {
-    pg_atomic_exchange_u64(&reading_, entry);
+    pg_atomic_write_u64(&reading_, entry);
+    pg_memory_barrier();
     if (entry > pg_atomic_read_u64(&passed_))
         return true;
     drop_claim();

@@ -27,6 +27,7 @@ namespace
 struct Assignment {
     int leader = 0;
     ReadQueue::Ticket ticket = 0;
+    Oid role = InvalidOid;
     LockRelId table{};
     pg::HeapFile file;
     int ring_size = 0;
@@ -34,6 +35,17 @@ struct Assignment {
 };
 
 static_assert(sizeof(Assignment) <= BGW_EXTRALEN && std::is_trivially_copyable_v<Assignment>);
+
+// The leader's session may have its own values for these. So a damaged page is an error here, and
+// the leader then deals with it.
+void leave_to_leader()
+{
+    for (const char *name :
+         {"zero_damaged_pages", "ignore_checksum_failure", "transaction_timeout"}) {
+        if (GetConfigOption(name, true, false) != nullptr)
+            SetConfigOption(name, "0", PGC_SUSET, PGC_S_OVERRIDE);
+    }
+}
 
 // Fails if somebody has, or waits for, an exclusive lock.
 bool try_to_lock(const LockRelId &table)
@@ -85,9 +97,13 @@ BackgroundWorkerHandle *launch_reader(Relation table, BufferAccessStrategy ring,
     worker.bgw_restart_time = BGW_NEVER_RESTART;
     worker.bgw_notify_pid = MyProcPid;
 
-    const Assignment assignment{pg::backend_number(),         ticket,
-                                table->rd_lockInfo.lockRelId, pg::HeapFile::of(table),
-                                pg::ring_size_of(ring),       track_io_timing};
+    const Assignment assignment{.leader = pg::backend_number(),
+                                .ticket = ticket,
+                                .role = MyProc->roleId,
+                                .table = table->rd_lockInfo.lockRelId,
+                                .file = pg::HeapFile::of(table),
+                                .ring_size = pg::ring_size_of(ring),
+                                .track_io_timing = track_io_timing};
     std::memcpy(worker.bgw_extra, &assignment, sizeof assignment);
 
     BackgroundWorkerHandle *handle = nullptr;
@@ -109,11 +125,12 @@ void parvac_reader_main(Datum /*argument*/)
     BackgroundWorkerUnblockSignals();
     BackgroundWorkerInitializeConnection(nullptr, nullptr, 0);
     track_io_timing = assignment.track_io_timing;
-    // The leader's own limit, which its session may have lifted, covers this process too.
-    if (GetConfigOption("transaction_timeout", true, false) != nullptr)
-        SetConfigOption("transaction_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
+    leave_to_leader();
 
-    // Should it outlive its leader, whoever drops or moves the database must wait for it.
+    // Should it outlive its leader, whoever drops or moves the database must wait for it. Whoever
+    // may end the leader may end it too.
+    MyProc->roleId = assignment.role;
+    pg_write_barrier();
     MyProc->databaseId = assignment.table.dbId;
 
     // Runs after an aborted transaction has released its pin.

@@ -17,12 +17,6 @@ void RunState::explain_serial(model::SerialReason reason)
         serial_reason = reason;
 }
 
-void RunState::count_io_time(const pg::IoTime &io_time)
-{
-    io_time.add_to_process();
-    workers_io_time = workers_io_time + io_time;
-}
-
 void RunState::record_effort(int index, const Effort &effort)
 {
     monitor::IndexRecord &record = index_records[index];

@@ -194,6 +194,7 @@ void vacuum_table(Relation table, VacuumParams *params, BufferAccessStrategy str
                 begin_read_ahead(run, strategy);
             }
             heap_vacuum_rel(table, &serial_params, strategy);
+            pause_read_ahead(nullptr); // the failsafe skips the index passes, which do this
             level = report_level(*params, pg::now() - run.started_at);
             budget::settle();
         },

@@ -154,7 +154,8 @@ sub finish_sql {
 sub indexes_are_sound {
     my ( $node, $table, $label ) = @_;
     my @columns = split /\n/x, sql( $node,
-        "SELECT attname FROM pg_attribute WHERE attrelid = '$table'::regclass AND attnum > 1" . ' AND NOT attisdropped' );
+        "SELECT attname FROM pg_attribute WHERE attrelid = '$table'::regclass AND attnum > 1"
+          . ' AND NOT attisdropped' );
     my $checks = join q{}, map { "SELECT bt_index_parent_check('${table}_$_', true);" } @columns;
     my $negated = join q{}, map { ", -1 - $_" } @columns;
     my $scans   = join q{ UNION ALL },

@@ -10,13 +10,16 @@
 namespace parvac::vacuum
 {
 
-void begin_read_ahead(RunState &run, BufferAccessStrategy ring);
+void begin_read_ahead(const RunState &run, BufferAccessStrategy ring);
 
 // To be called at each delay point, before its cost is paid.
 void read_ahead();
 
 // Waits for the reader to go, and so to free its worker slot and its lock. The server's store of
 // dead TIDs, if given, is what the heap's next pass will go by.
+//
+// That lock would keep the table from being truncated. But a truncation always follows the indexes'
+// cleanup: a vacuum without one has no reader, or has hit the failsafe and does not truncate.
 void pause_read_ahead(void *dead_store);
 
 // Sends the reader away. Raises no error.

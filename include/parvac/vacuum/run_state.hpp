@@ -70,9 +70,6 @@ struct RunState {
     // Why the current pass has no workers, should it get none.
     void explain_serial(model::SerialReason reason);
 
-    // Adds another process's time to the leader's.
-    void count_io_time(const pg::IoTime &io_time);
-
     // Enters a call in the records, whether it returned or not.
     void record_effort(int index, const Effort &effort);
 
