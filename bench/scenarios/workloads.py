@@ -31,6 +31,8 @@ class _Workload:
     dataset: Dataset
     settings: Settings = field(default_factory=dict)
     cold_disk: bool = False
+    # A few short runs cannot tell a difference of 5% from noise.
+    runs_a_round: int = 5
 
 
 def _hundred_indexes(run: Run) -> Dataset:
@@ -72,8 +74,8 @@ def _workloads(run: Run) -> list[_Workload]:
             [*random_ints(1, rows), _POINT],
             ["USING hash (c0)", "USING spgist (p)", "USING brin (id)"],
         ),
-        _Workload("cold, on disk", fifth_table(run), cold_disk=True),
-        _Workload("several passes", overflowing, {"maintenance_work_mem": "1MB"}),
+        _Workload("cold, on disk", fifth_table(run), cold_disk=True, runs_a_round=1),
+        _Workload("several passes", overflowing, {"maintenance_work_mem": "1MB"}, runs_a_round=1),
         _Workload("8 partitions", Dataset("partitioned", _partitioned(rows))),
         shape("TOAST", 30_000, [document], ["(id)"]),
         shape("one index", 2_000_000, random_ints(1, rows), btrees(1)),
@@ -93,8 +95,9 @@ def _vacuum_all(cluster: Cluster) -> Vacuumed:
 def _measure(run: Run) -> Iterator[Figure]:
     spend_ratios = []
     for each in _workloads(run):
+        rounds = run.rounds * each.runs_a_round
         results = run.compare(
-            each.name, each.dataset, each.settings, _vacuum_all, run.rounds, each.cold_disk
+            each.name, each.dataset, each.settings, _vacuum_all, rounds, each.cold_disk
         )
         figure = Figure(f"{each.name}, s", [NOT_SLOWER], has_speedup=True, chart="Workloads")
         yield results.figure(figure, lambda vacuumed: vacuumed.seconds)
