@@ -7,6 +7,7 @@ use ReadAhead qw(
   $PAGES $HELD_PAGE $READERS start_reader_node create_uncached_table start_held_scan
   finish_held_scan readers_since sleeping_reader
 );
+use PostgreSQL::Test::Utils qw(slurp_file system_or_bail);
 use VacuumControl qw(hold release wait_for_processes poll_is set_rate log_position);
 use VacuumCost    qw(pages_touched);
 use Test::More;
@@ -95,6 +96,20 @@ release( $node, $vacuum->{hold} );
 wait_for_processes( $node, $vacuum->{pid}, 1, 'VacuumDelay' );
 poll_is( $node, "SELECT count(*) $READERS", 0, 'a new limit ends the reader' );
 set_rate( $node, $vacuum, 'NULL' );
+finish_held_scan( $node, $vacuum );
+
+# Linux lets any process that wakes take the core from an idle-class one, whatever the load.
+create_uncached_table( $node, 'one_core' );
+$vacuum = start_held_scan( $node, 'one_core' );
+my ($core) = slurp_file('/proc/self/status') =~ /^Cpus_allowed_list:\s*(\d+)/m;
+system_or_bail( 'taskset', '--cpu-list', '--pid', $core, $_ )
+  for $vacuum->{pid}, sleeping_reader($node);
+system_or_bail( 'chrt', '--idle', '--pid', 0, $vacuum->{pid} );
+$next_hold = hold( $node, "SELECT pin_page('one_core', 2 * $HELD_PAGE)" );
+release( $node, $vacuum->{hold} );
+wait_until( $node, "SELECT heap_blks_scanned = 2 * $HELD_PAGE FROM pg_stat_progress_vacuum" );
+is( sql( $node, "SELECT count(*) $READERS" ), 0, q{a reader on the leader's core is ended} );
+release( $node, $next_hold );
 finish_held_scan( $node, $vacuum );
 
 # The scan stops for each pass over the indexes, and the store of dead rows starts anew.
