@@ -2,12 +2,12 @@
 use strict;
 use warnings;
 
+use ParvacFaults qw(arm disarm);
 use ParvacTest qw(sql major_version create_bloated_table last_run indexes_are_sound wait_until);
 use ReadAhead qw(
   $PAGES $HELD_PAGE $READERS start_reader_node create_uncached_table start_held_scan
   finish_held_scan readers_since sleeping_reader
 );
-use PostgreSQL::Test::Utils qw(slurp_file system_or_bail);
 use VacuumControl qw(hold release wait_for_processes poll_is set_rate log_position);
 use VacuumCost    qw(pages_touched);
 use Test::More;
@@ -98,19 +98,20 @@ poll_is( $node, "SELECT count(*) $READERS", 0, 'a new limit ends the reader' );
 set_rate( $node, $vacuum, 'NULL' );
 finish_held_scan( $node, $vacuum );
 
-# Linux lets any process that wakes take the core from an idle-class one, whatever the load.
-create_uncached_table( $node, 'one_core' );
-$vacuum = start_held_scan( $node, 'one_core' );
-my ($core) = slurp_file('/proc/self/status') =~ /^Cpus_allowed_list:\s*(\d+)/m;
-system_or_bail( 'taskset', '--cpu-list', '--pid', $core, $_ )
-  for $vacuum->{pid}, sleeping_reader($node);
-system_or_bail( 'chrt', '--idle', '--pid', 0, $vacuum->{pid} );
-$next_hold = hold( $node, "SELECT pin_page('one_core', 2 * $HELD_PAGE)" );
-release( $node, $vacuum->{hold} );
-wait_until( $node, "SELECT heap_blks_scanned = 2 * $HELD_PAGE FROM pg_stat_progress_vacuum" );
-is( sql( $node, "SELECT count(*) $READERS" ), 0, q{a reader on the leader's core is ended} );
-release( $node, $next_hold );
-finish_held_scan( $node, $vacuum );
+for my $case ( [ free => 1 ], [ shared => 0 ] ) {
+    my ( $core, $readers ) = @{$case};
+    create_uncached_table( $node, $core );
+    arm( $node, "core.$core" );
+    $vacuum    = start_held_scan( $node, $core );
+    $next_hold = hold( $node, "SELECT pin_page('$core', 2 * $HELD_PAGE)" );
+    sleeping_reader($node);
+    release( $node, $vacuum->{hold} );
+    wait_until( $node, "SELECT heap_blks_scanned = 2 * $HELD_PAGE FROM pg_stat_progress_vacuum" );
+    is( sql( $node, "SELECT count(*) $READERS" ), $readers, "readers left on a $core core" );
+    release( $node, $next_hold );
+    finish_held_scan( $node, $vacuum );
+    disarm( $node, "core.$core" );
+}
 
 # The scan stops for each pass over the indexes, and the store of dead rows starts anew.
 create_bloated_table( $node, 'passes', indexes => 2, rows => 0 );

@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -77,6 +78,18 @@ extern "C" ssize_t pread(int fd, void *buf, size_t nbytes, off_t offset)
         }
     }
     return real<ssize_t(int, void *, size_t, off_t)>("pread")(fd, buf, nbytes, offset);
+}
+
+// How often a process is really preempted depends on the scheduler and the load.
+extern "C" int getrusage(int who, rusage *usage) noexcept
+{
+    static long preemptions = 0;
+    const int result = real<int(int, rusage *)>("getrusage")(who, usage);
+    if (is_armed("core.shared"))
+        preemptions += 80;
+    if (is_armed("core.shared") || is_armed("core.free"))
+        usage->ru_nivcsw = preemptions;
+    return result;
 }
 
 extern "C" pid_t fork() noexcept
