@@ -12,8 +12,8 @@ use Test::More;
 my $TABLES = $ENV{PARVAC_DIFFERENTIAL_TABLES} // 10;
 my $ROUNDS = 4;
 
-# A page that a background process has pinned is one that a vacuum skips.
-my @conf = ( 'bgwriter_lru_maxpages = 0', 'checkpoint_timeout = 1d', 'max_wal_size = 100GB' );
+# A page that the checkpointer has pinned is one that a vacuum skips.
+my @conf = ( 'checkpoint_timeout = 1d', 'max_wal_size = 100GB' );
 
 # From 17, the server's own parallel vacuum needs more memory than its serial one, and more passes.
 my $stock = new_node(

@@ -30,6 +30,7 @@ my $primary = new_node(
     'max_wal_size = 128MB',
     'restart_after_crash = on',
     'shared_buffers = 16MB',
+    'bgwriter_lru_maxpages = 100',
     'deadlock_timeout = 200ms',
     'log_autovacuum_min_duration = -1',
     'autovacuum_vacuum_scale_factor = 0.01',

@@ -18,7 +18,8 @@ our @EXPORT_OK = qw(
 );
 
 # A node with parvac preloaded, not yet started. Any index may go to a worker, and autovacuum
-# is off until a test turns it on. Later lines of configuration override these.
+# is off until a test turns it on. So is the background writer, since a vacuum leaves dead rows on
+# the pages that it has pinned. Later lines of configuration override these.
 sub new_node {
     my ( $name, @conf ) = @_;
     my $node = PostgreSQL::Test::Cluster->new($name);
@@ -30,6 +31,7 @@ sub new_node {
         'autovacuum = off',
         'autovacuum_naptime = 1s',
         'log_autovacuum_min_duration = 0',
+        'bgwriter_lru_maxpages = 0',
         'log_statement = none',
         'shared_buffers = 64MB',
         'max_connections = 30',
