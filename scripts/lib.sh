@@ -35,14 +35,17 @@ as_server_user() {
 
 is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
 
+# apt fails rather than waits while it is in use, and two scripts may run at once.
+apt_lock=(flock --close /var/lib/apt)
+
 update_package_lists() {
-    [[ -n ${package_lists_updated:-} ]] || as_root apt-get update -qq >&2
+    [[ -n ${package_lists_updated:-} ]] || as_root "${apt_lock[@]}" apt-get update -qq >&2
     package_lists_updated=1
 }
 
 is_packaged() {
     update_package_lists
-    [[ $(LC_ALL=C apt-cache policy "^$1\$") == *'Candidate: '[0-9]* ]]
+    [[ $(LC_ALL=C "${apt_lock[@]}" apt-cache policy "^$1\$") == *'Candidate: '[0-9]* ]]
 }
 
 need_packages() {
@@ -52,8 +55,8 @@ need_packages() {
     command -v apt-get >/dev/null || die "needs Debian's packages ${missing[*]}"
     say "installing ${missing[*]}"
     update_package_lists
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-        "${missing[@]}" >/dev/null
+    as_root "${apt_lock[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # The newest supported version that Debian has installed, or else offers.
@@ -82,7 +85,7 @@ install_debian_server() {
     echo 'create_main_cluster = false' | as_root install -D -m 644 /dev/stdin "$override"
     local status=0
     need_packages "${packages[@]}" || status=$?
-    as_root rm "$override"
+    as_root rm -f "$override"
     return "$status"
 }
 
@@ -126,8 +129,8 @@ copy_server() {
 cache_key() { echo "$checkout" "$@" | cksum | cut -d ' ' -f 1; }
 
 # Takes a major version or the path of a pg_config. Sets work (a directory for this checkout and
-# that server), bindir, pg_config and make_flags.
-use_server() {
+# that server), pg_config and make_flags.
+find_server() {
     local server=$1
     case $server in
     15 | 16 | 17 | 18) ;;
@@ -142,19 +145,18 @@ use_server() {
     mkdir -p "$work"
 
     if [[ $server == /* ]]; then
-        copy_server "$server"
+        pg_config=$server
     elif [[ -d $work/conda/conda-meta && -x $work/conda/bin/pg_config ]]; then
-        bindir=$work/conda/bin
+        pg_config=$work/conda/bin/pg_config
     elif is_installed "postgresql-$server" || is_packaged "postgresql-$server"; then
         install_debian_server "$server"
-        copy_server "/usr/lib/postgresql/$server/bin/pg_config"
+        pg_config=/usr/lib/postgresql/$server/bin/pg_config
     else
         install_from_conda_forge "$work/conda" "postgresql=$server"
-        bindir=$work/conda/bin
+        pg_config=$work/conda/bin/pg_config
     fi
-    pg_config=$bindir/pg_config
 
-    make_flags=("PG_CONFIG=$pg_config")
+    make_flags=()
     if [[ $("$pg_config" --cc) == *conda* ]]; then
         # conda-forge's PGXS names compilers that it does not ship, and its 18 wants <xlocale.h>.
         mkdir -p "$work/include"
@@ -162,6 +164,18 @@ use_server() {
         export CPATH=$work/include
         make_flags+=(CC=gcc CXX=g++)
     fi
+}
+
+# As find_server, but pg_config is that of an installation that may be changed. Sets bindir too.
+use_server() {
+    find_server "$1"
+    if [[ $pg_config == "$work"/* ]]; then
+        bindir=$work/conda/bin
+    else
+        copy_server "$pg_config"
+    fi
+    pg_config=$bindir/pg_config
+    make_flags+=("PG_CONFIG=$pg_config")
 }
 
 # Adds the third-party index types that the source of use_server's server offers for it.
