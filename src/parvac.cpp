@@ -16,7 +16,9 @@
 
 extern "C" {
 PG_MODULE_MAGIC;
+#if PG_VERSION_NUM < 160000
 PGDLLEXPORT void _PG_init();
+#endif
 }
 
 void _PG_init()

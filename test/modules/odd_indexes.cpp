@@ -38,7 +38,9 @@ extern "C" {
 #include <unistd.h>
 
 PG_MODULE_MAGIC;
+#if PG_VERSION_NUM < 160000
 PGDLLEXPORT void _PG_init();
+#endif
 }
 
 namespace
