@@ -1,6 +1,6 @@
 EXTENSION = parvac
 MODULE_big = parvac
-DATA = parvac--1.0.sql
+DATA = parvac--1.0.sql parvac--1.0--1.1.sql
 PGFILEDESC = "parvac - parallel autovacuum and VACUUM on an exact cost budget"
 
 # Not the current directory in a VPATH build.
@@ -11,7 +11,7 @@ VPATH ?= $(root)
 endif
 sources = $(sort $(patsubst $(root)%,%,$(wildcard $(addprefix $(root),$(1)))))
 
-OBJS = $(patsubst %.cpp,%.o,$(call sources,src/*.cpp src/*/*.cpp))
+OBJS = $(patsubst %.cpp,%.o,$(call sources,src/*.cpp src/*/*.cpp src/*/*/*.cpp))
 TEST_MODULES = $(patsubst %.cpp,%.so,$(call sources,test/modules/*.cpp))
 DEPENDENCIES = $(OBJS:.o=.d) $(TEST_MODULES:.so=.d)
 

@@ -1,18 +1,17 @@
 // Wiring: connects the parts to each other and to the server.
-#include <array>
-
 #include "parvac/budget/delay_loop.hpp"
-#include "parvac/budget/supervisor.hpp"
+#include "parvac/budget/latest_settings.hpp"
+#include "parvac/daemon/supervisor.hpp"
 #include "parvac/intercept/redirects.hpp"
 #include "parvac/monitor/activity.hpp"
 #include "parvac/monitor/history.hpp"
 #include "parvac/options/settings.hpp"
 #include "parvac/options/table_options.hpp"
-#include "parvac/vacuum/notes.hpp"
-#include "parvac/vacuum/pool.hpp"
-#include "parvac/vacuum/read_ahead.hpp"
-#include "parvac/vacuum/read_queue.hpp"
-#include "parvac/vacuum/table_run.hpp"
+#include "parvac/plan/index_timings.hpp"
+#include "parvac/plan/pool.hpp"
+#include "parvac/index/read_ahead.hpp"
+#include "parvac/io/read_queue.hpp"
+#include "parvac/run/table_run.hpp"
 
 extern "C" {
 PG_MODULE_MAGIC;
@@ -30,11 +29,10 @@ void _PG_init()
     if (!process_shared_preload_libraries_in_progress)
         return;
 
-    static constexpr std::array regions = {&budget::accounts_region,  &budget::supervisor_region,
-                                           &monitor::activity_region, &monitor::history_region,
-                                           &vacuum::notes_region,     &vacuum::pool_region,
-                                           &vacuum::read_queue_region};
-    pg::request_shared_regions(regions);
+    pg::request_shared_regions({&budget::accounts_region, &budget::latest_settings_region,
+                                &monitor::activity_region, &monitor::history_region,
+                                &vacuum::notes_region, &vacuum::pool_region,
+                                &vacuum::read_queue_region});
 
     // Single-user mode is where a cluster gets rescued, so it stays as the server shipped.
     if (!IsPostmasterEnvironment)
@@ -46,7 +44,7 @@ void _PG_init()
     });
     if (intercept::redirect_status().active) {
         budget::install_delay_loop();
-        budget::register_supervisor();
+        daemon::install();
         vacuum::install_table_runs();
     }
 }

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "parvac/budget/delay_loop.hpp"
-#include "parvac/budget/supervisor.hpp"
+#include "parvac/budget/latest_settings.hpp"
 #include "parvac/pg/clock.hpp"
 #include "parvac/pg/progress.hpp"
 

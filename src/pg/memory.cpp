@@ -1,3 +1,7 @@
+#include <algorithm>
+#include <array>
+#include <utility>
+
 #include "parvac/pg/memory.hpp"
 
 extern "C" {
@@ -10,6 +14,7 @@ namespace parvac::pg
 namespace
 {
 
+std::array<const SharedRegion *, 32> region_array;
 std::span<const SharedRegion *const> shared_regions;
 shmem_request_hook_type previous_request_hook;
 shmem_startup_hook_type previous_startup_hook;
@@ -48,13 +53,17 @@ void start_up()
 
 } // namespace
 
-void request_shared_regions(std::span<const SharedRegion *const> regions)
+void request_shared_regions(std::initializer_list<const SharedRegion *> regions)
 {
-    shared_regions = regions;
-    previous_request_hook = shmem_request_hook;
-    shmem_request_hook = request;
-    previous_startup_hook = shmem_startup_hook;
-    shmem_startup_hook = start_up;
+    if (shared_regions.empty()) {
+        previous_request_hook = std::exchange(shmem_request_hook, request);
+        previous_startup_hook = std::exchange(shmem_startup_hook, start_up);
+    }
+    const std::size_t count = shared_regions.size() + regions.size();
+    if (count > region_array.size())
+        elog(ERROR, "too many shared regions");
+    std::ranges::copy(regions, region_array.begin() + shared_regions.size());
+    shared_regions = std::span(region_array).first(count);
 }
 
 bool is_preloaded()

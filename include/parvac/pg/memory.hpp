@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
 #include <memory>
 #include <span>
 
@@ -67,7 +68,7 @@ struct SharedRegion {
 };
 
 // To be called at preload; the regions must outlive the call.
-void request_shared_regions(std::span<const SharedRegion *const> regions);
+void request_shared_regions(std::initializer_list<const SharedRegion *> regions);
 
 bool is_preloaded();
 

@@ -1,0 +1,82 @@
+// What the leader knows of the table that it is vacuuming.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "parvac/monitor/records.hpp"
+#include "parvac/monitor/report.hpp"
+#include "parvac/index/index_call.hpp"
+#include "parvac/plan/planner.hpp"
+
+namespace parvac::vacuum
+{
+
+// Filled only when the access method has returned in this pass, and emptied by the server's call.
+struct ResultSlot {
+    bool filled = false;
+    std::optional<IndexBulkDeleteResult> stats;
+};
+
+struct RunIndex {
+    intercept::IndexMethods methods;        // its own, in place of which the shims stand
+    IndexBulkDeleteResult *stats = nullptr; // what the server was last given
+    ResultSlot result;
+};
+
+struct Pass {
+    Phase phase = Phase::bulk_delete;
+    PassPlan plan;
+    DeadLookup server_lookup;
+    int next_call = 0; // the index that the server must ask for next; 0 between passes
+    int finished = 0;  // indexes, in whatever order
+
+    // For the records of a run that ends early: while a shim runs, and while it runs its own index.
+    std::optional<model::Time> serving_since;
+    std::optional<model::Time> running_since;
+
+    // The leader's private dead set, built when an index first needs it.
+    bool dead_set_tried = false;
+    model::Word *dead_words = nullptr;
+    std::optional<model::DeadSet> dead_set;
+};
+
+struct RunState {
+    Relation table = nullptr;
+    WorkerPolicy policy;
+    ErrorContextCallback *outer_error_context = nullptr; // from outside heap_vacuum_rel
+
+    // Each in the server's order.
+    std::span<Relation> relations;
+    std::span<RunIndex> indexes; // empty if they are left to the server
+    std::span<monitor::IndexRecord> index_records;
+
+    Pass pass;
+
+    monitor::RunIdentity identity;
+    model::Time started_at;
+    model::TimeSpent time;
+    model::Duration waiting_for_workers{};
+    pg::IoTime workers_io_time; // added to the leader's, for the server's report
+    monitor::WorkerCount bulk_delete_workers;
+    monitor::WorkerCount cleanup_workers;
+    std::optional<model::SerialReason> serial_reason; // of the first pass
+    int passes_begun = 0;
+    int indexes_started = 0;
+
+    // Of the current pass's kind.
+    monitor::WorkerCount &worker_count();
+
+    // Why the current pass has no workers, should it get none.
+    void explain_serial(model::SerialReason reason);
+
+    // Enters a call in the records, whether it returned or not.
+    void record_effort(int index, const Effort &effort);
+
+    // Enters a call that returned in the records and the notes.
+    void record_result(int index, const Effort &effort, const IndexBulkDeleteResult *stats);
+};
+
+static_assert(pg::survives_longjmp<RunState, RunIndex>);
+
+} // namespace parvac::vacuum

@@ -1,0 +1,187 @@
+#include <algorithm>
+#include <utility>
+
+#include "parvac/budget/delay_loop.hpp"
+#include "parvac/monitor/activity.hpp"
+#include "parvac/pg/clock.hpp"
+#include "parvac/pg/progress.hpp"
+#include "parvac/index/index_pass.hpp"
+#include "parvac/index/parallel_pass.hpp"
+#include "parvac/index/read_ahead.hpp"
+
+extern "C" {
+#include "utils/backend_progress.h"
+}
+
+namespace parvac::vacuum
+{
+namespace
+{
+
+RunState *shimmed_run;
+
+void begin_pass(RunState &run, Phase phase, const IndexVacuumInfo &info,
+                const DeadLookup &server_lookup)
+{
+    pause_read_ahead(server_lookup.state);
+    // So that the plan sees a reload, and no index is billed for the heap.
+    budget::settle();
+
+    for (RunIndex &index : run.indexes)
+        index.result = {};
+    run.passes_begun++;
+    run.pass.phase = phase;
+    run.pass.server_lookup = server_lookup;
+    run.pass.plan =
+        plan_pass(run.relations, phase, run.time.index_passes == 0, run.policy, budget::top_rate());
+    if (phase == Phase::bulk_delete)
+        run.time.index_passes++;
+    monitor::show_new_pass();
+
+    run.worker_count().planned += run.pass.plan.workers;
+    run.explain_serial(run.pass.plan.reason);
+    if (run.pass.plan.workers > 0) {
+        run_parallel_pass(run, info);
+        // Parallel mode held back any reload, which may make the server's failsafe due.
+        budget::settle();
+    }
+}
+
+void end_pass(Pass &pass)
+{
+    if (pass.dead_words != nullptr)
+        pfree(pass.dead_words);
+    pass.plan.free();
+    pass = {};
+}
+
+// The dead set is only a shortcut here: without memory for it, the server's lookup serves.
+DeadLookup private_lookup(Pass &pass)
+{
+    if (!std::exchange(pass.dead_set_tried, true)) {
+        if (const auto layout = plan_dead_set(pass.server_lookup)) {
+            pass.dead_words = static_cast<model::Word *>(
+                palloc_extended(layout->bytes(), MCXT_ALLOC_HUGE | MCXT_ALLOC_NO_OOM));
+            if (pass.dead_words != nullptr)
+                pass.dead_set = build_dead_set(pass.server_lookup, *layout, pass.dead_words);
+        }
+    }
+    return pass.dead_set ? DeadLookup::in(*pass.dead_set) : pass.server_lookup;
+}
+
+IndexBulkDeleteResult *run_now(RunState &run, int place, IndexVacuumInfo &info)
+{
+    Pass &pass = run.pass;
+    const RunIndex &index = run.indexes[place];
+    IndexCall call{pg::backend_number(), place, pass.phase, index.methods, pass.server_lookup};
+    if (pass.phase == Phase::bulk_delete && !runs_alone(pass.plan.facts[place].restriction))
+        call.dead = private_lookup(pass);
+
+    Effort effort;
+    pass.running_since = pg::now();
+    IndexBulkDeleteResult *stats = call.run(info, index.stats, effort);
+    pass.running_since.reset();
+    run.record_result(place, effort, stats);
+    return stats;
+}
+
+IndexBulkDeleteResult *take_result(RunIndex &index)
+{
+    const ResultSlot result = std::exchange(index.result, {});
+    if (!result.stats)
+        return nullptr;
+    IndexBulkDeleteResult *stats =
+        index.stats != nullptr ? index.stats : pg::palloc_span<IndexBulkDeleteResult>(1).data();
+    *stats = *result.stats;
+    return stats;
+}
+
+// After each call the server reports its own count, which is behind while it collects results. So
+// the row stays frozen until the next call, which is sure to come unless the failsafe is due.
+void report_progress(const RunState &run)
+{
+    pg::report_indexes_processed(run.pass.finished);
+    if (pg::reports_indexes_processed && run.pass.finished > run.pass.next_call &&
+        !pg::FreezeHorizon::of(run.table).failsafe_is_due())
+        pg::freeze_progress();
+}
+
+void stop_clocks(RunState &run)
+{
+    const model::Time now = pg::now();
+    if (const auto since = std::exchange(run.pass.serving_since, std::nullopt))
+        run.time.in_indexes += now - *since;
+    if (const auto since = std::exchange(run.pass.running_since, std::nullopt))
+        run.record_effort(run.pass.next_call, {.elapsed = now - *since});
+}
+
+IndexBulkDeleteResult *serve(RunState &run, Phase phase, IndexVacuumInfo &info,
+                             IndexBulkDeleteResult *stats, const DeadLookup &server_lookup)
+{
+    pg::thaw_progress();
+    Pass &pass = run.pass;
+    const int place = pass.next_call;
+    RunIndex &index = run.indexes[place];
+    if (info.index != run.relations[place] || stats != index.stats ||
+        (place > 0 && (phase != pass.phase || server_lookup.state != pass.server_lookup.state)))
+        ereport(ERROR, errcode(ERRCODE_INTERNAL_ERROR),
+                errmsg("index \"%s\" was vacuumed out of the order that parvac expects",
+                       RelationGetRelationName(info.index)),
+                errhint("Set \"parvac.enabled\" to off to vacuum this table."));
+
+    pass.serving_since = pg::now();
+    if (place == 0)
+        begin_pass(run, phase, info, server_lookup);
+    index.stats = index.result.filled ? take_result(index) : run_now(run, place, info);
+    stop_clocks(run);
+
+    pass.next_call++;
+    report_progress(run);
+    if (pass.next_call == std::ssize(run.indexes))
+        end_pass(pass);
+    return index.stats;
+}
+
+IndexBulkDeleteResult *bulk_delete_shim(IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
+                                        IndexBulkDeleteCallback callback, void *state)
+{
+    return serve(*shimmed_run, Phase::bulk_delete, *info, stats, {callback, state});
+}
+
+IndexBulkDeleteResult *cleanup_shim(IndexVacuumInfo *info, IndexBulkDeleteResult *stats)
+{
+    RunState &run = *shimmed_run;
+    const Phase phase =
+        run.time.index_passes > 0 ? Phase::cleanup_after_delete : Phase::cleanup_only;
+    return serve(run, phase, *info, stats, {});
+}
+
+} // namespace
+
+// Nothing else calls these methods meanwhile: ANALYZE and concurrent builds cannot run inside
+// VACUUM.
+void install_shims(RunState &run)
+{
+    run.indexes = pg::palloc_span<RunIndex>(run.relations.size());
+    shimmed_run = &run;
+    for (std::size_t i = 0; i < run.indexes.size(); i++) {
+        run.indexes[i].methods = intercept::IndexMethods::of(run.relations[i]);
+        intercept::IndexMethods{bulk_delete_shim, cleanup_shim}.install_in(run.relations[i]);
+    }
+}
+
+void remove_shims()
+{
+    RunState *run = std::exchange(shimmed_run, nullptr);
+    if (run == nullptr)
+        return;
+    stop_clocks(*run);
+    for (std::size_t i = 0; i < run->indexes.size(); i++)
+        run->indexes[i].methods.install_in(run->relations[i]);
+
+    // If the next call never came, the server could not end its report either.
+    if (pg::thaw_progress())
+        pgstat_progress_end_command();
+}
+
+} // namespace parvac::vacuum
