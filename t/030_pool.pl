@@ -4,11 +4,11 @@ use warnings;
 
 use Test::More;
 
-use ParvacScenario qw(
-  start_scenario_node create_paced_table hold release wait_until_held
-  add_dead_rows make_due await_autovacuums autovacuum
-);
 use ParvacTest qw(sql set_conf last_run);
+use VacuumControl qw(
+  start_scenario_node create_paced_table hold_step release_step wait_until_held add_dead_rows
+  make_due await_autovacuums autovacuum
+);
 
 my $node = start_scenario_node(
     'pool',
@@ -22,8 +22,8 @@ my @tables  = qw(a b c d);
 my @indexes = map { create_paced_table( $node, $_, 3 ) } @tables;
 sql( $node, 'CREATE TABLE queried WITH (parallel_workers = 6) AS SELECT generate_series(1, 1000)' );
 
-hold( $node, 'bulkdelete', @indexes );
-my $mark = make_due( $node, @tables );
+hold_step( $node, 'bulkdelete', @indexes );
+my $mark = make_due( $node, \@tables );
 wait_until_held( $node, 4 + 3 );
 
 is( sql( $node, q{SELECT array_agg(workers ORDER BY workers DESC) FROM parvac.activity} ),
@@ -42,7 +42,7 @@ create_paced_table( $node, 'manual', 3 );
 sql( $node, 'VACUUM (PARALLEL 2) manual' );
 is( last_run( $node, 'manual', 'workers_launched' ), 2, 'a manual VACUUM is outside the pool' );
 
-release( $node, 'bulkdelete', @indexes );
+release_step( $node, 'bulkdelete', @indexes );
 await_autovacuums( $node, $mark, @tables );
 is( sql( $node, <<'SQL' ), "2|\n1|\n0|pool full\n0|pool full", 'history says who went without' );
 SELECT workers_launched, serial_reason FROM parvac.history WHERE is_autovacuum ORDER BY 1 DESC
@@ -52,14 +52,14 @@ SQL
 set_conf( $node, 'parvac.autovacuum_max_parallel_workers' => 8 );
 my @wide = create_paced_table( $node, 'wide', 6 );
 sql( $node, 'ALTER TABLE wide SET (autovacuum_parallel_workers = 5)' );
-hold( $node, 'bulkdelete', @wide );
+hold_step( $node, 'bulkdelete', @wide );
 $mark = make_due( $node, 'wide' );
 wait_until_held( $node, 1 + 3 );
 is( sql( $node, 'SELECT workers FROM parvac.activity' ), 3, 'finished vacuums refill the pool' );
 
 # The ALTER TABLE cancels the autovacuum that is in its way.
 sql( $node, q{SET deadlock_timeout = '10ms'; ALTER TABLE wide SET (autovacuum_enabled = off)} );
-release( $node, 'bulkdelete', @wide );
+release_step( $node, 'bulkdelete', @wide );
 is( last_run( $node, 'wide', 'outcome, workers_launched' ),
     'canceled|3', 'an autovacuum is canceled while it holds the whole pool' );
 
@@ -74,11 +74,11 @@ set_conf( $node, 'parvac.autovacuum_pool_size' => 2 );
 add_dead_rows( $node, 'a' );
 sql( $node, 'ALTER TABLE a SET (autovacuum_parallel_workers = 2)' );
 sql( $node, 'CREATE INDEX ON a USING brin (id);' x 3 );
-hold( $node, 'bulkdelete', @indexes[ 0 .. 2 ] );
+hold_step( $node, 'bulkdelete', @indexes[ 0 .. 2 ] );
 $mark = make_due( $node, 'a' );
 wait_until_held( $node, 3 );
 set_conf( $node, 'parvac.autovacuum_pool_size' => 0 );
-release( $node, 'bulkdelete', @indexes[ 0 .. 2 ] );
+release_step( $node, 'bulkdelete', @indexes[ 0 .. 2 ] );
 await_autovacuums( $node, $mark, 'a' );
 is( last_run( $node, 'a', 'workers_planned, workers_launched' ),
     '4|2', 'a pool that is closed during a vacuum has no workers for its cleanup' );

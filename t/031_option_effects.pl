@@ -5,8 +5,8 @@ use warnings;
 
 use Test::More;
 
-use ParvacScenario qw(start_scenario_node create_paced_table add_dead_rows make_due autovacuum);
-use ParvacTest     qw(sql wait_until set_conf last_run);
+use ParvacTest qw(sql wait_until set_conf last_run);
+use VacuumControl qw(start_scenario_node create_paced_table add_dead_rows make_due autovacuum);
 
 my $node = start_scenario_node( 'option_effects', 'parvac.autovacuum_max_parallel_workers = 3' );
 
@@ -58,7 +58,7 @@ SQL
 my $toast = sql( $node, q{SELECT reltoastrelid FROM pg_class WHERE relname = 'toasted'} );
 
 set_conf( $node, autovacuum_vacuum_cost_limit => 80, autovacuum_vacuum_cost_delay => '100ms' );
-make_due( $node, qw(plain child) );
+make_due( $node, [qw(plain child)] );
 sql( $node,
         'ALTER TABLE toasted SET (toast.autovacuum_vacuum_threshold = 0,'
       . ' toast.autovacuum_vacuum_scale_factor = 0)' );

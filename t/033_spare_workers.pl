@@ -4,11 +4,11 @@ use warnings;
 
 use Test::More;
 
-use ParvacScenario qw(
-  start_scenario_node pace hold release wait_until_held make_due await_autovacuums autovacuum
+use ParvacTest qw(sql set_conf create_bloated_table last_run);
+use VacuumControl qw(
+  start_scenario_node pace hold_step release_step wait_until_held make_due await_autovacuums
+  autovacuum poll_is
 );
-use ParvacTest    qw(sql set_conf create_bloated_table last_run);
-use VacuumControl qw(poll_is);
 
 my $node = start_scenario_node(
     'spare_workers',
@@ -56,7 +56,7 @@ SQL
 
 my @held = map { create_costly_table($_) } qw(automatic explicit);
 sql( $node, 'ALTER TABLE explicit SET (autovacuum_parallel_workers = 2)' );
-hold( $node, 'bulkdelete', @held );
+hold_step( $node, 'bulkdelete', @held );
 
 my $mark = make_due( $node, 'automatic' );
 poll_is(
@@ -74,7 +74,7 @@ is(
     'another table gets their places in the pool, and workers that were asked for stay'
 );
 
-release( $node, 'bulkdelete', @held );
+release_step( $node, 'bulkdelete', @held );
 await_autovacuums( $node, $mark, qw(automatic explicit) );
 is( last_run( $node, 'automatic', 'workers_launched, outcome' ),
     '2|completed', 'two workers had been launched, and the leader finished alone' );

@@ -5,10 +5,10 @@ use warnings;
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
-use ParvacScenario qw(
+use ParvacTest qw(sql set_conf create_bloated_table last_run);
+use VacuumControl qw(
   start_scenario_node create_paced_table pace add_dead_rows autovacuum start_order
 );
-use ParvacTest qw(sql set_conf create_bloated_table last_run);
 
 # With one autovacuum at a time, each has the whole pool.
 my $node = start_scenario_node(

@@ -5,8 +5,8 @@ use warnings;
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
-use ParvacScenario qw(start_scenario_node autovacuum);
-use ParvacTest     qw(sql set_conf create_bloated_table last_run);
+use ParvacTest qw(sql set_conf create_bloated_table last_run);
+use VacuumControl qw(start_scenario_node autovacuum);
 
 # Prices that differ from the defaults and from each other show a count given the wrong price.
 my %price = ( hit => 3, miss => 7, dirty => 23 );

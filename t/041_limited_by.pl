@@ -4,10 +4,10 @@ use warnings;
 
 use Test::More;
 
-use ParvacScenario qw(start_scenario_node create_paced_table pace hold add_dead_rows);
-use ParvacTest     qw(
+use ParvacTest qw(
   sql wait_until set_conf major_version create_bloated_table last_run start_sql finish_sql
 );
+use VacuumControl qw(start_scenario_node create_paced_table pace hold_step add_dead_rows);
 
 my $node = start_scenario_node('limited_by');
 
@@ -64,7 +64,7 @@ is_limited_by( 'workers', 'even', start_sql( $node, 'VACUUM (VERBOSE, PARALLEL 1
 
 # A vacuum that takes too long is the one that gets canceled.
 my ($stuck) = create_paced_table( $node, 'canceled', 3 );
-hold( $node, 'bulkdelete', $stuck );
+hold_step( $node, 'bulkdelete', $stuck );
 my $canceled = start_sql( $node, 'VACUUM (PARALLEL 2) canceled' );
 wait_until( $node, q{SELECT max(elapsed_ms) > 1000 FROM parvac.index_progress} );
 sql( $node, 'SELECT pg_cancel_backend(pid) FROM parvac.activity' );

@@ -5,10 +5,10 @@ use warnings;
 
 use Test::More;
 
-use ParvacScenario qw(
-  start_scenario_node create_paced_table hold release wait_until_held autovacuum
-);
 use ParvacTest qw(sql set_conf last_run start_sql finish_sql);
+use VacuumControl qw(
+  start_scenario_node create_paced_table hold_step release_step wait_until_held autovacuum
+);
 
 my $node    = start_scenario_node( 'serial_reason', 'max_parallel_workers = 2' );
 my $columns = 'workers_planned, workers_launched, serial_reason';
@@ -60,7 +60,7 @@ SELECT $columns FROM parvac.history WHERE relid = 'scratch'::regclass;
 SQL
 
 my @held = create_paced_table( $node, 'greedy', 3 );
-hold( $node, 'bulkdelete', @held );
+hold_step( $node, 'bulkdelete', @held );
 my $greedy = start_sql( $node, 'VACUUM (PARALLEL 2) greedy' );
 wait_until_held( $node, 3 );
 is(
@@ -68,7 +68,7 @@ is(
     '2|0|no worker slot',
     'another vacuum has all of max_parallel_workers'
 );
-release( $node, 'bulkdelete', @held );
+release_step( $node, 'bulkdelete', @held );
 finish_sql($greedy);
 
 set_conf( $node, 'parvac.autovacuum_max_parallel_workers' => 0 );

@@ -4,10 +4,8 @@ use warnings;
 
 use Test::More;
 
-use ParvacScenario qw(
-  start_scenario_node create_paced_table hold wait_until_held autovacuum
-);
 use ParvacTest qw(sql wait_until create_bloated_table last_run start_sql finish_sql);
+use VacuumControl qw(start_scenario_node create_paced_table hold_step wait_until_held autovacuum);
 
 my $node   = start_scenario_node( 'outcome', 'autovacuum_vacuum_cost_delay = 10ms' );
 my $totals = 'SELECT * FROM parvac.totals ORDER BY is_autovacuum';
@@ -31,7 +29,7 @@ is(
 sub interrupt {
     my ( $table, $function ) = @_;
     my @indexes = create_paced_table( $node, $table, 2 );
-    hold( $node, 'bulkdelete', @indexes );
+    hold_step( $node, 'bulkdelete', @indexes );
     my $vacuum = start_sql( $node, "VACUUM (PARALLEL 1) $table" );
     wait_until_held( $node, 2 );
     sql( $node, "SELECT $function(pid) FROM parvac.activity" );

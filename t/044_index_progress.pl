@@ -4,9 +4,10 @@ use warnings;
 
 use Test::More;
 
-use ParvacScenario qw(start_scenario_node create_paced_table hold release wait_until_held);
-use ParvacTest     qw(sql wait_until last_run start_sql finish_sql);
-use VacuumControl  qw(poll_is);
+use ParvacTest qw(sql wait_until last_run start_sql finish_sql);
+use VacuumControl qw(
+  start_scenario_node create_paced_table hold_step release_step wait_until_held poll_is
+);
 
 my $node = start_scenario_node('index_progress');
 
@@ -18,7 +19,7 @@ sub reaches {
 }
 
 my @indexes = create_paced_table( $node, 't', 3 );
-hold( $node, $_, @indexes ) for qw(bulkdelete cleanup);
+hold_step( $node, $_, @indexes ) for qw(bulkdelete cleanup);
 my $vacuum = start_sql( $node, 'VACUUM (PARALLEL 1) t' );
 
 wait_until_held( $node, 2 );
@@ -45,18 +46,18 @@ my $of_first = q{FROM parvac.index_progress WHERE indexrelid = 't_1'::regclass};
 my $elapsed  = sql( $node, "SELECT elapsed_ms $of_first" );
 cmp_ok( sql( $node, "SELECT elapsed_ms $of_first" ), '>', $elapsed, 'elapsed_ms runs' );
 
-release( $node, 'bulkdelete', 't_1' );
+release_step( $node, 'bulkdelete', 't_1' );
 reaches( 'done, vacuuming, vacuuming', 'the process that is free takes the third' );
 $elapsed = sql( $node, "SELECT elapsed_ms $of_first" );
 is( sql( $node, "SELECT elapsed_ms $of_first" ), $elapsed, 'it stands once the index is done' );
 
-release( $node, 'bulkdelete', qw(t_2 t_3) );
+release_step( $node, 'bulkdelete', qw(t_2 t_3) );
 reaches( 'cleaning up, waiting, waiting', 'cleanup begins' );
-release( $node, 'cleanup', 't_1' );
+release_step( $node, 'cleanup', 't_1' );
 reaches( 'done, cleaning up, waiting', 'cleanup moves on' );
 
 my $run_id = sql( $node, 'SELECT run_id FROM parvac.activity' );
-release( $node, 'cleanup', qw(t_2 t_3) );
+release_step( $node, 'cleanup', qw(t_2 t_3) );
 finish_sql($vacuum);
 is( sql( $node, 'SELECT count(*) FROM parvac.index_progress' ), 0, 'the rows go with the vacuum' );
 is( last_run( $node, 't', 'run_id' ), $run_id, 'the history has the run under the same number' );

@@ -5,8 +5,10 @@ use warnings;
 
 use Test::More;
 
-use ParvacScenario qw(start_scenario_node define_paced_method hold release wait_until_held);
-use ParvacTest     qw(sql start_sql finish_sql);
+use ParvacTest qw(sql start_sql finish_sql);
+use VacuumControl qw(
+  start_scenario_node define_paced_method hold_step release_step wait_until_held
+);
 
 local $ENV{PGCLIENTENCODING} = 'UTF8';
 my $node = start_scenario_node('names');
@@ -65,13 +67,13 @@ sub names_are_right {
     return;
 }
 
-hold( $node, 'bulkdelete', $index, 'plain' );
+hold_step( $node, 'bulkdelete', $index, 'plain' );
 my $vacuum = start_sql( $node, $connect, "VACUUM (VERBOSE, PARALLEL 1) $relation" );
 wait_until_held( $node, 2 );
 names_are_right( 'activity',       'relation', $relation );
 names_are_right( 'index_progress', 'index',    $index_name );
 
-release( $node, 'bulkdelete', $index, 'plain' );
+release_step( $node, 'bulkdelete', $index, 'plain' );
 my ( undef, $messages ) = finish_sql($vacuum);
 like(
     $messages,
@@ -96,7 +98,7 @@ SQL
 like( $messages, qr/ERROR: +"\Q$index\E" is not a relation/, q{explain()'s error names the index} );
 
 # Whichever process has the index when the cancel comes gives the context.
-hold( $node, 'bulkdelete', $index, 'plain' );
+hold_step( $node, 'bulkdelete', $index, 'plain' );
 $vacuum = start_sql( $node, $connect, "DELETE FROM $relation", "VACUUM (PARALLEL 1) $relation" );
 wait_until_held( $node, 2 );
 sql( $node,

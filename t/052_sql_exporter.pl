@@ -9,8 +9,8 @@ use PostgreSQL::Test::Utils qw(slurp_file);
 use Scalar::Util            qw(looks_like_number);
 use Test::More;
 
-use ParvacScenario qw(start_scenario_node create_paced_table hold release wait_until_held);
-use ParvacTest     qw(sql create_bloated_table start_sql finish_sql);
+use ParvacTest qw(sql create_bloated_table start_sql finish_sql);
+use VacuumControl qw(start_scenario_node create_paced_table hold_step release_step wait_until_held);
 
 my $docs = "$RealBin/../docs";
 my $collector =
@@ -55,7 +55,7 @@ create_bloated_table( $node, 'orders' );
 sql( $node,
     'VACUUM (PARALLEL 0) orders; DELETE FROM orders WHERE id % 3 = 1; VACUUM (PARALLEL 2) orders' );
 my @held = create_paced_table( $node, 'running', 3 );
-hold( $node, 'bulkdelete', @held );
+hold_step( $node, 'bulkdelete', @held );
 my $vacuum = start_sql( $node, 'VACUUM (PARALLEL 1) running' );
 wait_until_held( $node, 2 );
 
@@ -103,7 +103,7 @@ for my $file (qw(monitoring.md tuning.md)) {
     ok( scalar rows_of($_), "$file: " . (/(parvac[.]\w+)/)[0] . ' answers' ) for @queries;
 }
 
-release( $node, 'bulkdelete', @held );
+release_step( $node, 'bulkdelete', @held );
 finish_sql($vacuum);
 
 done_testing();

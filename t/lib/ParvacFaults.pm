@@ -6,9 +6,9 @@ use warnings;
 
 use Carp           qw(croak);
 use Exporter       qw(import);
-use ParvacScenario qw(await_autovacuums make_due start_scenario_node);
 use ParvacTest
   qw(create_bloated_table finish_sql indexes_are_sound sql start_sql test_module wait_until);
+use VacuumControl qw(await_autovacuums make_due start_scenario_node);
 use PostgreSQL::Test::Utils qw(append_to_file slurp_dir slurp_file);
 use Test::More;
 
