@@ -28,7 +28,8 @@ const char *name_of(Outcome outcome)
 const char *name_of(Limit limit)
 {
     return look_up(
-        std::array{"none", "budget", "ceiling", "one index", "workers", "memory", "heap"}, limit);
+        std::array{"none", "budget", "ceiling", "one index", "workers", "memory", "heap", "disk"},
+        limit);
 }
 
 const char *name_of(SerialReason reason)
@@ -47,6 +48,8 @@ Limit limited_by(const TimeSpent &time)
         return Limit::memory;
     if (time.elapsed < brief)
         return Limit::none;
+    if (2 * time.on_disk > time.process_time)
+        return Limit::disk;
     if (2 * time.in_indexes < time.elapsed)
         return Limit::heap;
     if (5 * time.longest_index >= 4 * time.in_indexes)

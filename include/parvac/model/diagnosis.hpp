@@ -10,7 +10,7 @@ namespace parvac::model
 
 enum class Outcome : std::uint8_t { completed, failsafe, canceled, failed };
 
-enum class Limit : std::uint8_t { none, budget, ceiling, one_index, workers, memory, heap };
+enum class Limit : std::uint8_t { none, budget, ceiling, one_index, workers, memory, heap, disk };
 
 enum class SerialReason : std::uint8_t {
     none, // workers ran
@@ -36,6 +36,7 @@ struct TimeSpent {
     Duration process_time{};  // summed over leader and workers, without waits for each other
     Duration asleep{};        // of the process time
     Duration under_ceiling{}; // of the time asleep
+    Duration on_disk{};       // of the process time: waiting for reads, writes and WAL
     int index_passes = 0;
 };
 
