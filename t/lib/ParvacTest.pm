@@ -6,9 +6,11 @@ use warnings;
 
 use Carp     qw(croak);
 use Exporter qw(import);
+use Fcntl    qw(LOCK_EX);
 use IPC::Run ();
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils ();
+use Session                 ();
 use Test::More;
 use Time::HiRes qw(sleep time);
 
@@ -17,13 +19,40 @@ our @EXPORT_OK = qw(
   create_bloated_table last_run start_sql finish_sql indexes_are_sound
 );
 
+# The data directory that every test of this run copies. The first to need it makes it.
+sub template {
+    my $template = "$PostgreSQL::Test::Utils::tmp_check/template";    ## no critic (PackageVars)
+    open my $lock, '>', "$template.lock" or croak "could not open $template.lock: $!";
+    flock $lock, LOCK_EX or croak "could not lock $template.lock: $!";
+    if ( !-d $template ) {
+        PostgreSQL::Test::Utils::system_or_bail(
+            qw(initdb --no-sync --auth=trust --encoding=UTF8 --no-locale), "$template.$$" );
+        rename "$template.$$", $template or croak "could not create $template: $!";
+    }
+    close $lock or croak "could not close $template.lock: $!";
+    return $template;
+}
+
+# The server's modules can copy a template only from 17 on, so their call of initdb is replaced.
+sub init_from_template {
+    my ($node) = @_;
+    my @copy   = ( 'cp', '-Rp', template(), $node->data_dir );
+    my $run    = \&PostgreSQL::Test::Utils::system_or_bail;
+    local *PostgreSQL::Test::Utils::system_or_bail = sub {
+        my (@command) = @_;
+        return $run->( $command[0] eq 'initdb' ? @copy : @command );
+    };
+    $node->init( force_initdb => 1 );
+    return;
+}
+
 # A node with parvac preloaded, not yet started. Any index may go to a worker, and autovacuum
 # is off until a test turns it on. So is the background writer, since a vacuum leaves dead rows on
 # the pages that it has pinned. Later lines of configuration override these.
 sub new_node {
     my ( $name, @conf ) = @_;
     my $node = PostgreSQL::Test::Cluster->new($name);
-    $node->init( extra => [ '--encoding=UTF8', '--no-locale' ] );
+    init_from_template($node);
     $node->append_conf(
         'postgresql.conf',
         join "\n",
@@ -33,6 +62,8 @@ sub new_node {
         'log_autovacuum_min_duration = 0',
         'bgwriter_lru_maxpages = 0',
         'log_statement = none',
+        'jit = off',
+        'wal_init_zero = off',
         'shared_buffers = 64MB',
         'max_connections = 30',
         'max_worker_processes = 24',
@@ -52,9 +83,20 @@ sub start_node {
     return $node;
 }
 
+# While poll runs, its sessions by node.
+my %polling;
+
+# Runs a script in a new session, as safe_psql does. The SELECTs of one poll share a session.
 sub sql {
-    my ( $node, $query ) = @_;
-    return $node->safe_psql( 'postgres', $query );
+    my ( $node, $script ) = @_;
+    my @statements = Session::statements_of($script)
+      or return $node->safe_psql( 'postgres', $script );
+    if ( $polling{sessions} && @statements == 1 && $statements[0] =~ /\ASELECT\b/ ) {
+        my $session = \$polling{sessions}{ $node->name };
+        ${$session} = Session->new($node) if !${$session} || !${$session}->is_quiet;
+        return ${$session}->run(@statements);
+    }
+    return Session->new($node)->run(@statements);
 }
 
 # Calls a function until it returns a true value, and returns that; undef after the timeout.
@@ -62,22 +104,22 @@ sub poll {
     my ($function) = @_;
     my $deadline   = time + $PostgreSQL::Test::Utils::timeout_default;    ## no critic (PackageVars)
     my $pause      = 0.005;
+    local $polling{sessions} = {};
     while ( time < $deadline ) {
         my $result = $function->();
         return $result if $result;
         sleep $pause;
-        $pause *= 2 if $pause < 0.1;
+        $pause *= 1.5 if $pause < 0.05;
     }
     return;
 }
 
-# Waits until a query returns true, also while the server lets nobody in. poll_query_until can then
-# die of a broken pipe.
+# Waits until a query returns true, also through errors and while the server lets nobody in.
 sub wait_until {
     my ( $node, $query ) = @_;
-    my ( $result, $error );
-    poll( sub { ( $result, $error ) = finish_sql( start_sql( $node, $query ) ); $result eq 't' } )
-      or croak "timed out waiting for: $query\n$result$error";
+    my $result;
+    poll( sub { ( $result = eval { sql( $node, $query ) } // $@ ) eq 't' } )
+      or croak "timed out waiting for: $query\n$result";
     return;
 }
 
