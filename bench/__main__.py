@@ -10,6 +10,8 @@ from pathlib import Path
 
 import psycopg2
 
+from bench.harness.baseline import Baseline
+from bench.harness.cluster import Contender, Earlier, Side
 from bench.harness.progress import BenchError, say
 from bench.harness.run import Run, Scenario
 from bench.harness.server import CHECKOUT, Server, isolate_process
@@ -17,6 +19,8 @@ from bench.report import figures, pages
 from bench.report.figures import Section
 from bench.report.tables import table
 from bench.scenarios import ON_REQUEST, SCENARIOS
+
+_ALL_SIDES: list[Contender] = [*Side, *Earlier]
 
 
 def _count(text: str) -> int:
@@ -29,6 +33,20 @@ def _scale(text: str) -> float:
     if not 0.01 <= float(text) <= 100:
         raise argparse.ArgumentTypeError("must be from 0.01 to 100")
     return float(text)
+
+
+def _pattern(text: str) -> str:
+    try:
+        return re.compile(text).pattern
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"is not a regular expression: {error}") from None
+
+
+def _sides(text: str) -> list[Contender]:
+    names = set(text.lower().replace(",", " ").split())
+    if not names or not names <= {side.value for side in _ALL_SIDES}:
+        raise argparse.ArgumentTypeError("must be some of stock, parvac and baseline")
+    return [side for side in _ALL_SIDES if side.value in names]
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -45,13 +63,20 @@ def _parse_arguments() -> argparse.Namespace:
     add("--rounds", type=_count, default=3, help="of each timed run (3)")
     add("--slow-rounds", type=_count, default=1, help="of each throttled run (1)")
     add("--scale", type=_scale, default=1.0, help="multiplies the rows of the large tables (1)")
+    add("--only", type=_pattern, default="", metavar="PATTERN", help="cases whose label matches")
+    add("--baseline", metavar="REVISION", help="also measure parvac as of this commit")
+    add("--sides", type=_sides, metavar="LIST", help="some of stock,parvac,baseline (all)")
     add("--prepare", action="store_true", help="only build the data sets")
     add("--output", type=Path, metavar="FOLDER", help="by default, a new one in bench/results")
-    add("--publish", type=Path, nargs="+", metavar="FOLDER", help="put results into the docs")
+    add("--publish", type=Path, nargs="+", metavar="FOLDER", help="draw the docs' plots")
     # From scripts/bench, which calls once without them to have the arguments checked first.
     for name in ("--bindir", "--cache", "--user"):
         add(name, help=argparse.SUPPRESS)
+    add("--make-flag", action="append", default=[], help=argparse.SUPPRESS)
     arguments = parser.parse_intermixed_args()
+    arguments.sides = arguments.sides or (_ALL_SIDES if arguments.baseline else list(Side))
+    if Earlier.BASELINE in arguments.sides and not arguments.baseline:
+        parser.error("the side baseline needs --baseline")
     for name in arguments.scenarios:
         if name not in SCENARIOS:
             parser.error(f"no scenario {name!r}; choose from {', '.join(SCENARIOS)}")
@@ -66,17 +91,24 @@ def _conditions(run: Run) -> str:
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     return (
         f"PostgreSQL {run.server.version}; {len(os.sched_getaffinity(0))} cores of"
-        f" {model[1] if model else platform.machine()}, {memory:.0f} GB; data on {run.storage};"
+        f" {model[1] if model else platform.machine()}, {memory:.0f} GB;"
+        f" data on {'disk' if run.used_disk else run.storage};"
         f" scale {run.scale:g}; rounds: {run.rounds} timed, {run.slow_rounds} throttled"
+        + (f"; baseline {run.baseline.commit}" if run.baseline else "")
     )
 
 
 def _measure(run: Run, scenario: Scenario) -> Section:
     section = Section(scenario.name, scenario.title, str(run.server.major))
     run.timelines, run.raw = section.timelines, section.raw
+    run.used_disk = False
+    is_partial = run.only or not set(Side) <= set(run.sides)
     try:
         for figure in scenario.measure(run):
-            section.figures.append(figure)
+            if figure.stock or figure.parvac or figure.baseline or not is_partial:
+                section.figures.append(figure)
+        if not section.figures:
+            raise BenchError("--only and --sides leave nothing to measure")
     except (BenchError, psycopg2.Error) as error:
         section.error = str(error).strip()
     section.conditions = _conditions(run)
@@ -90,6 +122,9 @@ def _benchmark(arguments: argparse.Namespace) -> int:
     cache = Path(arguments.cache)
     cache.mkdir(parents=True, exist_ok=True)
     run = Run(server, cache, folder, arguments.scale, arguments.rounds, arguments.slow_rounds)
+    run.sides, run.only = arguments.sides, arguments.only
+    if arguments.baseline:
+        run.baseline = Baseline.build(arguments.baseline, server, cache, arguments.make_flag)
     chosen = arguments.scenarios or [name for name in SCENARIOS if name != ON_REQUEST]
 
     for name in chosen:
@@ -120,10 +155,10 @@ def main() -> int:
     arguments = _parse_arguments()
     isolate_process()
     if arguments.publish:
-        page = CHECKOUT / "docs" / "performance.md"
         sections = [each for folder in arguments.publish for each in figures.load(folder)]
-        untouched = pages.publish(sections, page)
-        say(f"==> wrote {page}" + (f"; no figures for {', '.join(untouched)}" if untouched else ""))
+        drawn = pages.publish(sections, CHECKOUT / "docs" / "plots")
+        for chart in pages.PUBLISHED_CHARTS:
+            say(f"==> wrote {drawn[chart]}" if chart in drawn else f"==> no figures for {chart!r}")
         return 0
     try:
         return _benchmark(arguments) if arguments.bindir else 0

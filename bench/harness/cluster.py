@@ -1,14 +1,16 @@
 """A running server on a private Unix socket, stock or with parvac."""
 
+import os
 import signal
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from enum import Enum
 from pathlib import Path
 
 import psycopg2
 
+from bench.harness.baseline import Baseline
 from bench.harness.progress import BenchError, wait_for
 from bench.harness.server import Server
 from bench.harness.session import PORT, SUPERUSER, Session, Settings
@@ -20,9 +22,16 @@ class Side(str, Enum):
     PARVAC = "parvac"
 
 
+class Earlier(str, Enum):
+    """The third side, which only a run with --baseline has."""
+
+    BASELINE = "baseline"
+
+
+Contender = Side | Earlier
+
+# For a vacuum in memory.
 BASE_SETTINGS: Settings = {
-    "listen_addresses": "",
-    "port": PORT,
     "shared_buffers": "2GB",
     "maintenance_work_mem": "256MB",
     "max_worker_processes": 32,
@@ -31,6 +40,11 @@ BASE_SETTINGS: Settings = {
     # No checkpoint during a run.
     "max_wal_size": "64GB",
     "checkpoint_timeout": "1d",
+}
+
+_HARNESS_SETTINGS: Settings = {
+    "listen_addresses": "",
+    "port": PORT,
     # Autovacuum takes just the tables that a scenario names, and at once.
     "autovacuum": "off",
     "autovacuum_naptime": 1,
@@ -44,7 +58,7 @@ BASE_SETTINGS: Settings = {
 
 
 class Cluster:
-    def __init__(self, side: Side, pid: int, data: Path, home: Path) -> None:
+    def __init__(self, side: Contender, pid: int, data: Path, home: Path) -> None:
         self.side = side
         self.pid = pid
         self.data = data
@@ -56,7 +70,7 @@ class Cluster:
 
     @property
     def has_parvac(self) -> bool:
-        return self.side is Side.PARVAC
+        return self.side is not Side.STOCK
 
     @property
     def client_arguments(self) -> list[str]:
@@ -127,8 +141,8 @@ class Cluster:
         return event
 
 
-def _activate_parvac(cluster: Cluster) -> None:
-    cluster.sql.run("CREATE EXTENSION parvac")
+def _activate_parvac(cluster: Cluster, baseline: Baseline | None) -> None:
+    cluster.sql.run(baseline.install_script() if baseline else "CREATE EXTENSION parvac")
     wait_for(
         "every row of parvac.status to be active",
         lambda: all(cluster.sql.column("SELECT active FROM parvac.status")),
@@ -138,12 +152,22 @@ def _activate_parvac(cluster: Cluster) -> None:
 
 @contextmanager
 def running(
-    server: Server, data: Path, side: Side, settings: Settings, stop: int = signal.SIGQUIT
+    server: Server,
+    data: Path,
+    side: Contender,
+    settings: Settings,
+    stop: int = signal.SIGQUIT,
+    base: Settings = BASE_SETTINGS,
+    environment: Mapping[str, str] | None = None,
+    baseline: Baseline | None = None,
 ) -> Iterator[Cluster]:
+    earlier = baseline if side is Earlier.BASELINE else None
     with server.scratch() as home:
-        complete = {**BASE_SETTINGS, **settings, "unix_socket_directories": str(home)}
-        if side is Side.PARVAC:
+        complete = {**_HARNESS_SETTINGS, **base, **settings, "unix_socket_directories": str(home)}
+        if side is not Side.STOCK:
             complete["shared_preload_libraries"] = "parvac"
+        if earlier:
+            complete.update(earlier.settings)
         quoted = {name: str(value).replace("'", "''") for name, value in complete.items()}
         (data / "postgresql.conf").write_text(
             "".join(f"{name} = '{value}'\n" for name, value in quoted.items())
@@ -163,12 +187,13 @@ def running(
             stdout=log,
             stderr=log,
             cwd="/",
+            env={**os.environ, **(environment or {})},
             start_new_session=True,
         ) as postmaster:
             try:
                 cluster = wait_for("the server to start", connect)
                 if cluster.has_parvac:
-                    _activate_parvac(cluster)
+                    _activate_parvac(cluster, earlier)
                 yield cluster
             finally:
                 postmaster.send_signal(stop)

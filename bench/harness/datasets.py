@@ -89,6 +89,34 @@ def speed_table(rows: int, dead: str = "id % 5 IN (1, 2)", name: str = "speed") 
     return Dataset(f"{name}-{rows}", [create, "ALTER TABLE t ADD PRIMARY KEY (id)", *rest])
 
 
+def _frozen_then_thinned(name: str, statements: Sequence[str], dead: str) -> Dataset:
+    return Dataset(name, [*statements, "VACUUM (FREEZE, ANALYZE) t", f"DELETE FROM t WHERE {dead}"])
+
+
+def thinned_table(rows: int, one_in: int) -> Dataset:
+    """An old table with three B-trees, of which a few rows have been deleted at random."""
+    statements = [
+        f"""CREATE TABLE t WITH (autovacuum_enabled = off) AS
+            SELECT id, (random() * 1e9)::int AS c0, (random() * 99999)::int AS c1,
+                repeat('x', 90) AS padding
+            FROM generate_series(1, {rows}::bigint) id""",
+        "ALTER TABLE t ADD PRIMARY KEY (id)",
+        *(f"CREATE INDEX ON t {index}" for index in btrees(2)),
+    ]
+    return _frozen_then_thinned(f"thinned-{rows}", statements, f"random() * {one_in} < 1")
+
+
+def tagged_table(rows: int) -> Dataset:
+    """Its GIN index is grown by the inserts, which leaves the pages in no order."""
+    tags = ", ".join(["(random() * 1e15)::bigint"] * 8)
+    statements = [
+        "CREATE TABLE t (id int PRIMARY KEY, tags bigint[]) WITH (autovacuum_enabled = off)",
+        "CREATE INDEX ON t USING gin (tags)",
+        f"INSERT INTO t SELECT id, ARRAY[{tags}] FROM generate_series(1, {rows}) id",
+    ]
+    return _frozen_then_thinned(f"tagged-{rows}", statements, "id % 10 = 0")
+
+
 def budget_table(rows: int) -> Dataset:
     create, *rest = int_table("t", rows, 20)
     return Dataset(f"budget-{rows}", [create, "ALTER TABLE t ALTER id TYPE int", *rest])

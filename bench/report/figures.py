@@ -18,6 +18,8 @@ class Target:
     text: str
     low: float = -math.inf
     high: float = math.inf
+    # Bounds the speed-up over the baseline instead.
+    over_baseline: bool = False
 
 
 def between(low: float, high: float) -> Target:
@@ -48,16 +50,34 @@ class Figure:
     has_speedup: bool = False
     # Figures that name the same chart are plotted together, with this as the title.
     chart: str = ""
+    # The figure's name there, if shorter than its label.
+    chart_label: str = ""
+    baseline: Sequence[float] = ()
 
     def with_runs(self, stock: Sequence[float], parvac: Sequence[float]) -> "Figure":
         return replace(self, stock=stock, parvac=parvac)
 
     @property
-    def speedup(self) -> float:
+    def speedup(self) -> float | None:
+        if not (self.has_speedup and self.stock and self.parvac):
+            return None
         return median(self.stock) / median(self.parvac)
 
-    def meets(self, target: Target) -> bool:
-        values = [self.speedup] if self.has_speedup else self.parvac
+    @property
+    def speedup_over_baseline(self) -> float | None:
+        """The median of each round's ratio: a small difference would drown in the drift."""
+        if not (self.has_speedup and self.baseline and self.parvac):
+            return None
+        return median(earlier / now for earlier, now in zip(self.baseline, self.parvac))
+
+    def meets(self, target: Target) -> bool | None:
+        """None if a side that the target needs was not run."""
+        values = self.parvac
+        if self.has_speedup:
+            ratio = self.speedup_over_baseline if target.over_baseline else self.speedup
+            if ratio is None:
+                return None
+            values = [ratio]
         return bool(values) and all(target.low <= value <= target.high for value in values)
 
 

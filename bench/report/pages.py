@@ -1,61 +1,55 @@
-"""A run's own report, and the figures in docs/performance.md."""
+"""A run's own report, and the plots that docs/performance.md shows."""
 
-import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from bench.report.figures import Section
 from bench.report.plots import plot
 from bench.report.tables import table
 
-_BLOCK = re.compile(r"(<!-- figures: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+DISK_CHART = "Cold autovacuum in seconds"
+FLOOR_CHART = "Cold autovacuum over its floor"
+SPEED_CHART = "Speed table"
+BUDGET_CHART = "Spend over budget"
+PUBLISHED_CHARTS = (DISK_CHART, FLOOR_CHART, SPEED_CHART, BUDGET_CHART)
 
 
 def _by_scenario(sections: Sequence[Section]) -> dict[str, list[Section]]:
-    """Of two runs of a scenario on one server, the later counts."""
+    """Of two runs of a figure on one server, the later counts."""
     latest: dict[str, dict[str, Section]] = {}
     for section in sections:
-        latest.setdefault(section.name, {})[section.server] = section
+        runs = latest.setdefault(section.name, {})
+        earlier = runs[section.server].figures if section.server in runs else []
+        figures = {figure.label: figure for figure in (*earlier, *section.figures)}
+        runs[section.server] = replace(section, figures=list(figures.values()))
     return {name: [runs[server] for server in sorted(runs)] for name, runs in latest.items()}
 
 
-def _conditions(scenarios: dict[str, list[Section]]) -> str:
-    lines = {f"- {each.conditions}" for sections in scenarios.values() for each in sections}
-    return "\n".join(sorted(lines))
-
-
-def _block(sections: Sequence[Section], page: Path) -> str:
-    charts = plot(sections, page.parent / "plots")
-    images = [f"![{title}]({path.relative_to(page.parent)})" for title, path in charts.items()]
-    return "\n\n".join([table(sections), *images])
-
-
 def write_report(sections: Sequence[Section], page: Path) -> None:
-    scenarios = _by_scenario(sections)
     parts = [
         "# parvac beside stock",
-        _conditions(scenarios),
         "A cell is the median of its runs, then the least and the greatest."
         " docs/performance.md gives the method.",
     ]
-    for runs in scenarios.values():
-        parts += [f"## {runs[0].title}", _block(runs, page)]
+    for name, runs in _by_scenario(sections).items():
+        conditions = sorted({f"- {each.conditions}" for each in sections if each.name == name})
+        parts += [f"## {runs[0].title}", "\n".join(conditions), table(runs)]
+        for title, path in plot(runs, page.parent / "plots").items():
+            parts.append(f"![{title}]({path.relative_to(page.parent)})")
     page.write_text("\n\n".join(parts) + "\n")
 
 
-def publish(sections: Sequence[Section], page: Path) -> list[str]:
-    """Fills the page's marked blocks. Returns the names of those that it had no figures for."""
-    scenarios = _by_scenario(sections)
-    untouched = []
+def publish(sections: Sequence[Section], folder: Path) -> dict[str, Path]:
+    """Draws those of the published charts that there are figures for, stock beside parvac."""
 
-    def fill(match: re.Match[str]) -> str:
-        opening, name, closing = match.groups()
-        if name == "conditions":
-            return f"{opening}\n{_conditions(scenarios)}\n\n{closing}"
-        if name in scenarios:
-            return f"{opening}\n{_block(scenarios[name], page)}\n\n{closing}"
-        untouched.append(name)
-        return match[0]
+    def published(section: Section) -> Section:
+        figures = [each for each in section.figures if each.chart in PUBLISHED_CHARTS]
+        figures = [replace(each, baseline=()) for each in figures]
+        return replace(section, figures=figures, timelines=[])
 
-    page.write_text(_BLOCK.sub(fill, page.read_text()))
-    return untouched
+    return {
+        title: path
+        for runs in _by_scenario(sections).values()
+        for title, path in plot([published(each) for each in runs], folder).items()
+    }

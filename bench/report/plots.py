@@ -9,7 +9,7 @@ from statistics import median
 
 from bench.report.figures import Figure, Section, Timeline
 
-_COLOURS = {"stock": "#9a9a9a", "parvac": "#1f6fb2"}
+_COLOURS = {"stock": "#9a9a9a", "baseline": "#9dc3e6", "parvac": "#1f6fb2"}
 
 
 def _quote(text: object) -> str:
@@ -39,7 +39,10 @@ def _bars(title: str, rows: Sequence[tuple[str, Figure]], folder: Path) -> Path:
     commands = [f"set ytics scale 0 ({tics})", f"set yrange [{len(rows) - 0.4}:-0.6]"]
     commands += ["set xrange [0:*]", "set grid xtics", "set style fill solid noborder"]
     plots = []
-    for side, shift in (("stock", -0.19), ("parvac", 0.19)):
+    sides = [side for side in _COLOURS if any(getattr(figure, side) for _, figure in rows)]
+    for number, side in enumerate(sides):
+        pitch = 0.76 / len(sides)
+        shift, half = pitch * (number + 0.5) - 0.38, 0.45 * pitch
         lines = [
             f"{place + shift} {median(runs)} {min(runs)} {max(runs)}"
             for place, (_, figure) in enumerate(rows)
@@ -48,7 +51,7 @@ def _bars(title: str, rows: Sequence[tuple[str, Figure]], folder: Path) -> Path:
         if lines:
             commands += [f"${side} << END", *lines, "END"]
             plots += [
-                f"${side} using 2:1:(0):2:($1-0.17):($1+0.17) with boxxyerror"
+                f"${side} using 2:1:(0):2:($1-{half}):($1+{half}) with boxxyerror"
                 f" linecolor '{_COLOURS[side]}' title '{side}'",
                 f"${side} using 2:1:3:4 with xerrorbars pointtype -1 linecolor 'black' notitle",
             ]
@@ -70,7 +73,7 @@ def plot(sections: Sequence[Section], folder: Path) -> dict[str, Path]:
     for section in sections:
         for figure in section.figures:
             if figure.chart:
-                label = f"{section.server}: {figure.label}"
+                label = f"{section.server}: {figure.chart_label or figure.label}"
                 bars.setdefault(figure.chart, []).append((label, figure))
     lines: dict[str, list[Timeline]] = {}
     for timeline in sections[-1].timelines:

@@ -24,17 +24,24 @@ def _spread(runs: Sequence[float]) -> str:
     return middle if low == high else f"{middle} ({low} to {high})"
 
 
+def _times(ratio: float | None) -> str:
+    return "" if ratio is None else f"{ratio:.2f}×"
+
+
 def _cells(figure: Figure, server: str) -> dict[str, str]:
     verdicts = [
-        f"{target.text}: {'met' if figure.meets(target) else '**missed**'}"
+        f"{target.text}: {'met' if met else '**missed**'}"
         for target in figure.targets
+        if (met := figure.meets(target)) is not None
     ]
     return {
         "figure": figure.label.replace("|", "\\|"),
         "server": server,
         "stock": _spread(figure.stock),
+        "baseline": _spread(figure.baseline),
         "parvac": _spread(figure.parvac),
-        "speed-up": f"{figure.speedup:.2f}×" if figure.has_speedup else "",
+        "speed-up": _times(figure.speedup),
+        "over baseline": _times(figure.speedup_over_baseline),
         "target": "; ".join(verdicts),
     }
 

@@ -1,7 +1,9 @@
-"""Every scenario, in the order of docs/performance.md."""
+"""Every scenario, in the order in which they run."""
 
 from bench.scenarios import (
     budget,
+    disk,
+    disk_pgbench,
     floor,
     live_rates,
     model,
@@ -17,6 +19,10 @@ from bench.scenarios import (
 SCENARIOS = {
     scenario.name: scenario
     for scenario in (
+        disk.DISK,
+        disk.FLOOR,
+        disk.PACE,
+        disk_pgbench.PGBENCH,
         speed.SPEED,
         profile.PROFILE,
         speed.SCALING,

@@ -6,15 +6,17 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
-from bench.harness.cluster import Cluster, Side
+from bench.harness.cluster import Cluster
 from bench.harness.datasets import Dataset, budget_table
 from bench.harness.progress import step, wait_for
 from bench.harness.run import Comparison, Run, Scenario
 from bench.harness.session import BackgroundVacuum, Session, Settings, Vacuumed
 from bench.harness.vacuum_report import UNTHROTTLED, Budget
 from bench.report.figures import Figure, Target, at_most, between, exactly
+from bench.report.pages import BUDGET_CHART
 
 SETTINGS: Settings = {
     "shared_buffers": "256MB",
@@ -62,14 +64,15 @@ def _large_table(run: Run) -> Dataset:
 def _all_at_once(run: Run, cases: Sequence[Case]) -> dict[Case, Comparison[Vacuumed]]:
     """Each on a cluster of its own. They sleep nearly all the time, so none disturbs another."""
     results: dict[Case, Comparison[Vacuumed]] = {case: Comparison() for case in cases}
-    for _ in range(run.slow_rounds):
+    cases = [case for case in cases if run.wants(str(case))]
+    for _ in range(run.slow_rounds if cases else 0):
         with step("delays of 100 ms, all at once"), ExitStack() as clusters:
             sessions = {
                 (case, side): case.prepare(
                     clusters.enter_context(run.cluster(small_table(run), side, SETTINGS))
                 )
                 for case in cases
-                for side in Side
+                for side in run.sides
             }
             vacuums = {key: key[0].start(session) for key, session in sessions.items()}
             for (case, side), vacuum in vacuums.items():
@@ -84,7 +87,7 @@ def _budget(run: Run) -> Iterator[Figure]:
             str(case), _large_table(run), SETTINGS, case.vacuum, run.slow_rounds
         )
     for case, comparison in results.items():
-        figure = Figure(str(case), [EXACT], chart="Spend over budget")
+        figure = Figure(str(case), [EXACT], chart=BUDGET_CHART)
         yield comparison.figure(figure, case.spend_over_budget)
 
 
@@ -139,7 +142,7 @@ def _cancel(run: Run) -> Iterator[Figure]:
         return [_cancel_once(cluster, session, case) for _ in range(3)]
 
     rounds = run.compare("cancel", budget_table(10_000), SETTINGS, measure, run.rounds)
-    results = Comparison({side: [each for some in rounds[side] for each in some] for side in Side})
+    results = Comparison({side: list(chain(*lists)) for side, lists in rounds.items()})
     yield results.figure(Figure("workers", [exactly(case.workers)]), lambda each: each.workers)
     yield results.figure(Figure("ms until the client has its error"), lambda each: each.error_ms)
     gone = Figure("ms until the workers are gone too", [at_most(50)])

@@ -7,15 +7,26 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from bench.harness.cluster import Cluster, Side
+from bench.harness.cluster import Cluster, Contender, Earlier, Side
 from bench.harness.datasets import Dataset, speed_table
 from bench.harness.prediction import IndexTimes
 from bench.harness.run import Comparison, Run, Scenario
 from bench.harness.session import BackgroundVacuum, Vacuumed
 from bench.report.figures import Figure, Target, at_most, times_faster
+from bench.report.pages import SPEED_CHART
 
 ROWS = 5_000_000
-_VARIANTS = [(Side.STOCK, 0), (Side.PARVAC, 1), (Side.STOCK, 1), (Side.PARVAC, 0), (Side.STOCK, 7)]
+# Each run of the baseline is next to parvac's.
+_VARIANTS: list[tuple[Contender, int]] = [
+    (Side.STOCK, 0),
+    (Side.PARVAC, 1),
+    (Earlier.BASELINE, 1),
+    (Side.STOCK, 1),
+    (Side.PARVAC, 0),
+    (Earlier.BASELINE, 0),
+    (Side.STOCK, 7),
+]
+_NEAR_BASELINE = Target("within 10% of the baseline", low=1 / 1.1, over_baseline=True)
 _SETTINGS = {"max_parallel_maintenance_workers": 7}
 
 
@@ -44,32 +55,48 @@ def _targets(major: int) -> tuple[list[Target], list[Target]]:
     )
 
 
+def _against_stock(run: Run, results: dict[int, Comparison[Vacuumed]]) -> Iterator[Figure]:
+    def seconds(side: Side, workers: int) -> list[float]:
+        return [each.seconds for each in results[workers][side]]
+
+    parallel = [runs for workers in (1, 7) if (runs := seconds(Side.STOCK, workers))]
+    rivals = {
+        "stock serial": seconds(Side.STOCK, 0),
+        "stock's best": min(parallel, key=median) if parallel else [],
+    }
+    two_processes = seconds(Side.PARVAC, 1)
+    for (name, stock), targets in zip(rivals.items(), _targets(run.server.major)):
+        if stock and two_processes:
+            yield Figure(f"one worker against {name}, s", targets, stock, two_processes, True)
+
+
 def _speed(run: Run) -> Iterator[Figure]:
     results: dict[int, Comparison[Vacuumed]] = {count: Comparison() for count in (0, 1, 7)}
     times: dict[int, list[IndexTimes]] = {0: [], 1: []}
+    variants = [
+        (side, workers)
+        for side, workers in _VARIANTS
+        if side in run.sides and run.wants(f"PARALLEL {workers}")
+    ]
     for side, workers in run.alternate(
-        "speed table", _VARIANTS, run.rounds, lambda each: f"{each[0].value}, PARALLEL {each[1]}"
+        "speed table", variants, run.rounds, lambda each: f"{each[0].value}, PARALLEL {each[1]}"
     ):
         with run.cluster(full_table(run), side, _SETTINGS) as cluster:
             option = f"PARALLEL {workers}"
             vacuumed = cluster.sql.vacuum("t", option)
             run.record(results[workers], option, side, vacuumed)
-            if cluster.has_parvac:
+            if side is Side.PARVAC:
                 times[workers].append(IndexTimes.of(cluster, vacuumed))
-
-    def seconds(side: Side, workers: int) -> list[float]:
-        return [each.seconds for each in results[workers].get(side, [])]
 
     for workers, comparison in results.items():
         label = f"PARALLEL {workers}, s"
-        yield comparison.figure(Figure(label, chart="Speed table"), lambda each: each.seconds)
+        figure = Figure(label, [_NEAR_BASELINE], has_speedup=True, chart=SPEED_CHART)
+        yield comparison.figure(figure, lambda each: each.seconds)
+    yield from _against_stock(run, results)
 
-    serial, two_processes = seconds(Side.STOCK, 0), seconds(Side.PARVAC, 1)
-    best = min(seconds(Side.STOCK, 1), seconds(Side.STOCK, 7), key=median)
-    for name, stock, targets in zip(
-        ("stock serial", "stock's best"), (serial, best), _targets(run.server.major)
-    ):
-        yield Figure(f"one worker against {name}, s", targets, stock, two_processes, True)
+    serial = [each.seconds for each in results[0][Side.STOCK]]
+    if not (serial and all(times.values())):
+        return
     # A parallel vacuum's heap passes may have had a reader.
     index_times = [IndexTimes(alone.indexes, pair.rest) for alone, pair in zip(times[0], times[1])]
     for workers in (1, 4, 8, 16):
@@ -129,7 +156,8 @@ def _scaling(run: Run) -> Iterator[Figure]:
             values = growth.memory[side] if of_memory else [each.seconds for each in times]
             return median(values) / median(each.cost for each in times)
 
-        return [per_unit(large) / per_unit(small)]
+        measured = all(each.times[side] and each.memory[side] for each in (small, large))
+        return [per_unit(large) / per_unit(small)] if measured else []
 
     for name, of_memory in (("time", False), ("memory", True)):
         runs = map(partial(over_work, of_memory), Side)

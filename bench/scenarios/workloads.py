@@ -101,11 +101,15 @@ def _measure(run: Run) -> Iterator[Figure]:
         )
         figure = Figure(f"{each.name}, s", [NOT_SLOWER], has_speedup=True, chart="Workloads")
         yield results.figure(figure, lambda vacuumed: vacuumed.seconds)
-        stock, parvac = (median(vacuumed.cost for vacuumed in results[side]) for side in Side)
-        spend_ratios.append(parvac / stock)
+        if all(results[side] for side in Side):
+            stock, parvac = (median(vacuumed.cost for vacuumed in results[side]) for side in Side)
+            spend_ratios.append(parvac / stock)
     yield Figure("cost over stock's, across these workloads", parvac=spend_ratios)
 
-    with step("100 indexes, serial"):
+    serial = "100 indexes, serial"
+    if not run.wants(serial):
+        return
+    with step(serial):
         with run.cluster(_hundred_indexes(run), Side.PARVAC, {}) as cluster:
             times = IndexTimes.of(cluster, cluster.sql.vacuum("t", "PARALLEL 0"))
     for workers in (4, 8, 16):
@@ -117,5 +121,5 @@ WORKLOADS = Scenario(
     "workloads",
     "Other workloads, unthrottled",
     _measure,
-    lambda run: [each.dataset for each in _workloads(run)],
+    lambda run: [each.dataset for each in _workloads(run) if run.wants(each.name)],
 )
