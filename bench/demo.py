@@ -8,19 +8,32 @@ from pathlib import Path
 import psycopg2
 
 from bench.harness.cluster import Cluster
-from bench.harness.datasets import budget_table, speed_table
+from bench.harness.datasets import budget_table, speed_table, thinned_table
+from bench.harness.disk import NETWORK_VOLUME
 from bench.harness.progress import BenchError, say
 from bench.harness.run import Run
 from bench.harness.server import Server, isolate_process
 from bench.harness.vacuum_report import DEFAULT_BUDGET, UNTHROTTLED, Budget, VacuumReport
 from bench.report.figures import Figure, Section
 from bench.report.tables import table
-from bench.scenarios import budget
+from bench.scenarios import budget, disk
 
 _ROWS = 500_000
+_ROWS_ON_DISK = 1_500_000
 
 
-def _autovacuums(run: Run, limit: Budget) -> Iterator[Figure]:
+def _on_disk(run: Run, limit: Budget) -> Iterator[Figure]:
+    say(f"==> a real autovacuum on disk, {NETWORK_VOLUME}, {limit}")
+    case = disk.Case(f"{_ROWS_ON_DISK:,} rows", NETWORK_VOLUME, limit)
+    results = case.compare(run, thinned_table(_ROWS_ON_DISK, one_in=2000), rounds=1)
+    label = f"autovacuum, {NETWORK_VOLUME}, {limit}"
+    yield results.figure(Figure(f"{label}: seconds", has_speedup=True), lambda each: each.seconds)
+    if limit.delay_ms:
+        spend = Figure(f"{label}: spend over budget")
+        yield results.figure(spend, lambda each: 1 / each.over_floor(limit))
+
+
+def _in_memory(run: Run) -> Iterator[Figure]:
     messages = []
 
     def autovacuum(cluster: Cluster) -> VacuumReport:
@@ -29,16 +42,13 @@ def _autovacuums(run: Run, limit: Budget) -> Iterator[Figure]:
         messages.extend(re.findall("parallel workers: .*", cluster.log()))
         return report
 
-    say(f"==> a real autovacuum of {_ROWS:,} rows and 8 indexes, {limit}")
-    settings = {"shared_buffers": "256MB", **limit.for_autovacuum()}
+    say(f"==> a real autovacuum of {_ROWS:,} rows and 8 indexes in memory, {UNTHROTTLED}")
+    settings = {"shared_buffers": "256MB", **UNTHROTTLED.for_autovacuum()}
     results = run.compare("autovacuum", speed_table(_ROWS), settings, autovacuum, 1)
     for message in messages:
         say(f"    parvac logged: {message}")
-    seconds = Figure(f"autovacuum, {limit}: seconds", has_speedup=True)
+    seconds = Figure(f"autovacuum, in memory, {UNTHROTTLED}: seconds", has_speedup=True)
     yield results.figure(seconds, lambda report: report.seconds)
-    if limit.delay_ms:
-        spend = Figure(f"autovacuum, {limit}: spend over budget")
-        yield results.figure(spend, lambda report: report.cost / report.seconds / limit.rate)
 
 
 def _throttled_vacuums(run: Run) -> Iterator[Figure]:
@@ -49,15 +59,16 @@ def _throttled_vacuums(run: Run) -> Iterator[Figure]:
     yield results.figure(Figure(f"VACUUM, {case}: spend over budget"), case.spend_over_budget)
 
 
-def main(bindir: str, user: str) -> int:
+def main(bindir: str, cache: str, user: str) -> int:
     isolate_process()
     server = Server(Path(bindir), user)
     try:
-        with server.scratch() as scratch:
+        with server.scratch(Path(cache)) as scratch:
             run = Run(server, cache=scratch, folder=scratch)
             figures = [
-                *_autovacuums(run, UNTHROTTLED),
-                *_autovacuums(run, DEFAULT_BUDGET),
+                *_on_disk(run, DEFAULT_BUDGET),
+                *_on_disk(run, UNTHROTTLED),
+                *_in_memory(run),
                 *_throttled_vacuums(run),
             ]
     except (BenchError, psycopg2.Error) as error:
@@ -65,7 +76,8 @@ def main(bindir: str, user: str) -> int:
         return 1
     print(f"\n{table([Section('demo', 'Demo', server.version, figures=figures)], aligned=True)}\n")
     print("A spend of 1 is exactly the budget. Above it, a vacuum does more I/O than it was told;")
-    print("below it, it takes longer than it has to. scripts/bench measures at full size.")
+    print("below it, it takes longer than it has to. The added latency stands for a network")
+    print("volume; one that is short of IOPS will gain less. scripts/bench measures at full size.")
     return 0
 
 
