@@ -88,8 +88,10 @@ sub make_due {
     my $options = join ', ', 'autovacuum_enabled = on', 'autovacuum_vacuum_threshold = 0',
       'autovacuum_vacuum_scale_factor = 0', @options;
     my @commands = map { "ALTER TABLE $_ SET ($options);" } ref $tables ? @{$tables} : $tables;
-    return sql( $node,
-        "SELECT coalesce(max(run_id), 0) FROM parvac.history; BEGIN; @commands COMMIT" );
+
+    # Only for a caller that takes it: there is no history where parvac is not preloaded.
+    my $mark = defined wantarray ? 'SELECT coalesce(max(run_id), 0) FROM parvac.history;' : q{};
+    return sql( $node, "$mark BEGIN; @commands COMMIT" );
 }
 
 # Waits until each table has had an autovacuum since the mark, and keeps autovacuum away again.
