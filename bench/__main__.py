@@ -12,6 +12,7 @@ import psycopg2
 
 from bench.harness.baseline import Baseline
 from bench.harness.cluster import Contender, Earlier, Side
+from bench.harness.disk_copy import disk_copy
 from bench.harness.progress import BenchError, say
 from bench.harness.run import Run, Scenario
 from bench.harness.server import CHECKOUT, Server, isolate_process
@@ -66,7 +67,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--only", type=_pattern, default="", metavar="PATTERN", help="cases whose label matches")
     add("--baseline", metavar="REVISION", help="also measure parvac as of this commit")
     add("--sides", type=_sides, metavar="LIST", help="some of stock,parvac,baseline (all)")
-    add("--prepare", action="store_true", help="only build the data sets")
+    add("--prepare", action="store_true", help="only build the data sets and the baseline")
     add("--output", type=Path, metavar="FOLDER", help="by default, a new one in bench/results")
     add("--publish", type=Path, nargs="+", metavar="FOLDER", help="draw the docs' plots")
     # From scripts/bench, which calls once without them to have the arguments checked first.
@@ -86,13 +87,13 @@ def _parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def _conditions(run: Run) -> str:
+def _conditions(run: Run, scenario: Scenario) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     return (
         f"PostgreSQL {run.server.version}; {len(os.sched_getaffinity(0))} cores of"
         f" {model[1] if model else platform.machine()}, {memory:.0f} GB;"
-        f" data on {'disk' if run.used_disk else run.storage};"
+        f" data on {'disk' if scenario.on_disk else run.storage};"
         f" scale {run.scale:g}; rounds: {run.rounds} timed, {run.slow_rounds} throttled"
         + (f"; baseline {run.baseline.commit}" if run.baseline else "")
     )
@@ -101,7 +102,6 @@ def _conditions(run: Run) -> str:
 def _measure(run: Run, scenario: Scenario) -> Section:
     section = Section(scenario.name, scenario.title, str(run.server.major))
     run.timelines, run.raw = section.timelines, section.raw
-    run.used_disk = False
     is_partial = run.only or not set(Side) <= set(run.sides)
     try:
         for figure in scenario.measure(run):
@@ -111,8 +111,16 @@ def _measure(run: Run, scenario: Scenario) -> Section:
             raise BenchError("--only and --sides leave nothing to measure")
     except (BenchError, psycopg2.Error) as error:
         section.error = str(error).strip()
-    section.conditions = _conditions(run)
+    section.conditions = _conditions(run, scenario)
     return section
+
+
+def _prepare(run: Run, scenario: Scenario) -> None:
+    for dataset in scenario.datasets(run):
+        original = dataset.build(run.server, run.cache)
+        if scenario.on_disk:
+            with disk_copy(original, run.cache):
+                pass
 
 
 def _benchmark(arguments: argparse.Namespace) -> int:
@@ -128,8 +136,7 @@ def _benchmark(arguments: argparse.Namespace) -> int:
     chosen = arguments.scenarios or [name for name in SCENARIOS if name != ON_REQUEST]
 
     for name in chosen:
-        for dataset in SCENARIOS[name].datasets(run):
-            dataset.build(server, cache)
+        _prepare(run, SCENARIOS[name])
     if arguments.prepare:
         say(f"==> the data sets are in {cache}")
         return 0

@@ -38,7 +38,6 @@ def disk_cluster(
 ) -> Iterator[Cluster]:
     """A server with fsync on and empty buffers, on a fresh copy of the data set."""
     environment = latency_environment(run.server, run.cache, disk.latency_ms)
-    run.used_disk = True
     with disk_copy(dataset.build(run.server, run.cache), run.cache) as data:
         if disk.cold:
             evict_all(data)

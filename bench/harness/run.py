@@ -37,7 +37,6 @@ class Run:
     # A regular expression that picks cases by their labels.
     only: str = ""
     # Of the scenario in progress.
-    used_disk: bool = False
     timelines: list[Timeline] = field(default_factory=list)
     raw: list[dict[str, object]] = field(default_factory=list)
 
@@ -127,3 +126,5 @@ class Scenario:
     title: str
     measure: Callable[[Run], Iterator[Figure]]
     datasets: Callable[[Run], Sequence[Dataset]]
+    # Its data sets each keep a copy on the disk.
+    on_disk: bool = False

@@ -162,16 +162,19 @@ DISK = Scenario(
     "Unthrottled autovacuum on a disk, with the closing checkpoint",
     _unthrottled,
     lambda run: _datasets(run, _UNTHROTTLED_CASES),
+    on_disk=True,
 )
 FLOOR = Scenario(
     "disk-floor",
     "Autovacuum on a disk at the default cost limit",
     _floor,
     lambda run: _datasets(run, _FLOOR_CASES),
+    on_disk=True,
 )
 PACE = Scenario(
     "disk-pace",
     f"What the disk reads in the first {_PACE_SECONDS} s at {_TRICKLE.rate:g} units a second",
     _pace,
     lambda run: _datasets(run, _PACE_CASES),
+    on_disk=True,
 )

@@ -127,4 +127,5 @@ PGBENCH = Scenario(
     "Cold, read-only pgbench beside autovacuums that spend at the same rate",
     _measure,
     lambda run: [_dataset(run)] if run.wants(_LABEL) else [],
+    on_disk=True,
 )
