@@ -11,13 +11,19 @@ struct TableOptions {
     double cost_weight = 1;
 };
 
+// These three wait for no lock but pg_class's, which a stock vacuum needs too.
+
 // The options in force for an open table: its own, else its nearest partitioned ancestor's, and
-// for a TOAST table its table's. Waits for no lock on another table, and takes a label that it
-// cannot read as unset, because neither may stop a vacuum.
+// for a TOAST table its table's. A label that is malformed, or in a locked catalog, counts as
+// unset, because neither may stop a vacuum.
 TableOptions effective_table_options(Relation table);
 
-// The table that a TOAST table belongs to; InvalidOid if that is a system catalog, or is gone.
+// The table that a TOAST table belongs to; InvalidOid if that is gone.
 Oid toast_owner(Oid toast_table);
+
+// A TOAST table's table, or a partition's topmost parent. InvalidOid for any other table, and for
+// a partition while pg_inherits is locked.
+Oid topmost_owner(Relation table);
 
 // Installs the hooks that take the options out of DDL, and accept them from a dump.
 void install_table_options();
