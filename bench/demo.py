@@ -19,13 +19,15 @@ from bench.report.tables import table
 from bench.scenarios import budget, disk
 
 _ROWS = 500_000
-_ROWS_ON_DISK = 1_500_000
+_ROWS_ON_DISK = 1_000_000
 
 
 def _on_disk(run: Run, limit: Budget) -> Iterator[Figure]:
     say(f"==> a real autovacuum on disk, {NETWORK_VOLUME}, {limit}")
     case = disk.Case(f"{_ROWS_ON_DISK:,} rows", NETWORK_VOLUME, limit)
-    results = case.compare(run, thinned_table(_ROWS_ON_DISK, one_in=2000), rounds=1)
+    dataset = thinned_table(_ROWS_ON_DISK, one_in=2000)
+    dataset.build(run.server, run.cache)
+    results = case.compare(run, dataset, rounds=1)
     label = f"autovacuum, {NETWORK_VOLUME}, {limit}"
     yield results.figure(Figure(f"{label}: seconds", has_speedup=True), lambda each: each.seconds)
     if limit.delay_ms:
