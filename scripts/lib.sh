@@ -33,6 +33,16 @@ as_server_user() {
     fi
 }
 
+# Takes a name and a command, and runs that while no other script runs one under the same name.
+exclusively() {
+    local lock
+    mkdir -p "$cache/locks"
+    exec {lock}>"$cache/locks/$1"
+    flock "$lock"
+    "${@:2}"
+    exec {lock}>&-
+}
+
 is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
 
 # apt fails rather than waits while it is in use, and two scripts may run at once.
@@ -73,7 +83,9 @@ debian_version() {
     die "this system packages none of PostgreSQL 15 to 18"
 }
 
-install_debian_server() {
+install_debian_server() { exclusively debian-server install_server_packages "$1"; }
+
+install_server_packages() {
     local packages=("postgresql-$1" "postgresql-server-dev-$1")
     if is_installed "${packages[0]}"; then
         need_packages "${packages[@]}"
@@ -125,77 +137,129 @@ copy_server() {
         die "the server of \"$origin\" cannot be relocated; use make install and make installcheck"
 }
 
-# Names a directory in the cache for this checkout and whatever else is given.
-cache_key() { echo "$checkout" "$@" | cksum | cut -d ' ' -f 1; }
+# Takes a directory, and a command that fills it. Every checkout reads such a directory, and none
+# changes it.
+install_once() {
+    [[ ! -f $1/complete ]] || return 0
+    rm -rf "$1"
+    "${@:2}"
+    touch "$1/complete"
+}
 
-# Takes a major version or the path of a pg_config. Sets work (a directory for this checkout and
-# that server), pg_config and make_flags.
+# Takes a major version, "assert" or the path of a pg_config. Sets origin, that server's pg_config.
 find_server() {
-    local server=$1
+    local server=$1 prefix=$cache/servers/$1
     case $server in
-    15 | 16 | 17 | 18) ;;
+    assert)
+        local recipe=$checkout/scripts/build-assert-server
+        prefix+=-$(sha256sum <"$recipe" | cut -c 1-12)
+        exclusively assert install_once "$prefix" "$recipe" "$prefix"
+        origin=$prefix/bin/pg_config
+        ;;
+    15 | 16 | 17 | 18)
+        if [[ ! -d $prefix ]] &&
+            { is_installed "postgresql-$server" || is_packaged "postgresql-$server"; }; then
+            install_debian_server "$server"
+            origin=/usr/lib/postgresql/$server/bin/pg_config
+        else
+            exclusively conda install_once "$prefix" \
+                install_from_conda_forge "$prefix" "postgresql=$server" pgvector
+            origin=$prefix/bin/pg_config
+        fi
+        ;;
     *)
         [[ -f $server && -x $server ]] ||
-            die "\"$server\" is not 15, 16, 17, 18 or the path of a pg_config"
-        server=$(realpath "$server")
+            die "\"$server\" is not 15, 16, 17, 18, assert or the path of a pg_config"
+        origin=$(realpath "$server")
         ;;
     esac
-    need_packages g++ make rsync
-    work=$cache/$(cache_key "$server")
-    mkdir -p "$work"
 
-    if [[ $server == /* ]]; then
-        pg_config=$server
-    elif [[ -d $work/conda/conda-meta && -x $work/conda/bin/pg_config ]]; then
-        pg_config=$work/conda/bin/pg_config
-    elif is_installed "postgresql-$server" || is_packaged "postgresql-$server"; then
-        install_debian_server "$server"
-        pg_config=/usr/lib/postgresql/$server/bin/pg_config
-    else
-        install_from_conda_forge "$work/conda" "postgresql=$server"
-        pg_config=$work/conda/bin/pg_config
-    fi
-
-    make_flags=()
-    if [[ $("$pg_config" --cc) == *conda* ]]; then
+    # With the origin's headers rather than a copy's, every checkout runs the same compilations.
+    make_flags=("includedir_server=$("$origin" --includedir-server)"
+        "includedir_internal=$("$origin" --pkgincludedir)/internal")
+    if [[ $("$origin" --cc) == *conda* ]]; then
         # conda-forge's PGXS names compilers that it does not ship, and its 18 wants <xlocale.h>.
-        mkdir -p "$work/include"
-        [[ -f $work/include/xlocale.h ]] || echo '#include <locale.h>' >"$work/include/xlocale.h"
-        export CPATH=$work/include
+        export CPATH=$cache/include
+        mkdir -p "$CPATH"
+        [[ -f $CPATH/xlocale.h ]] || echo '#include <locale.h>' >"$CPATH/xlocale.h"
         make_flags+=(CC=gcc CXX=g++)
     fi
 }
 
-# As find_server, but pg_config is that of an installation that may be changed. Sets bindir too.
+# Makes the compiler keep its results by content, for every checkout. Takes the directory that
+# holds this build, whose name must not count.
+use_ccache() {
+    need_packages ccache g++ make
+    export PATH=/usr/lib/ccache:$PATH CCACHE_BASEDIR=$1 CCACHE_NOHASHDIR=1
+    if [[ -z ${CCACHE_DIR:-} ]]; then
+        # Both root and the server's user compile.
+        export CCACHE_DIR=$cache/ccache CCACHE_UMASK=002
+        mkdir -p "$CCACHE_DIR"
+        if ((EUID == 0)); then install -d -m 2775 -g "$(id -g "$server_user")" "$CCACHE_DIR"; fi
+    fi
+    # The server's user may be unable to reach the checkout.
+    export CCACHE_PREFIX=$1/precompile
+    install -C "$checkout/scripts/precompile" "$CCACHE_PREFIX"
+}
+
+# As find_server. Also sets work, a directory for only this checkout and that server, and bindir
+# and pg_config, of a copy of the server there that may be changed.
 use_server() {
     find_server "$1"
-    if [[ $pg_config == "$work"/* ]]; then
+    work=$cache/work/$(echo "$checkout $origin" | sha256sum | cut -c 1-12)
+    mkdir -p "$work"
+    echo "$checkout" >"$work/checkout"
+    use_ccache "$work"
+    if [[ -d ${origin%/bin/pg_config}/conda-meta ]]; then
+        # conda-forge's programs find their files only where they were installed.
+        exclusively conda install_once "$work/conda" \
+            micromamba create -q -y --offline -p "$work/conda" --clone "${origin%/bin/pg_config}"
         bindir=$work/conda/bin
     else
-        copy_server "$pg_config"
+        copy_server "$origin"
     fi
     pg_config=$bindir/pg_config
     make_flags+=("PG_CONFIG=$pg_config")
 }
 
-# Adds the third-party index types that the source of use_server's server offers for it.
+remove_work_of_deleted_checkouts() {
+    local file
+    for file in "$cache"/work/*/checkout; do
+        [[ ! -s $file || -d $(<"$file") ]] || rm -rf "${file%/*}"
+    done
+}
+
+# Adds the third-party index types that Debian offers for use_server's server, if that is Debian's.
 need_other_indexes() {
-    local version=$1 package
-    if [[ $bindir == "$work/conda/bin" ]]; then
-        [[ -f $("$pg_config" --pkglibdir)/vector.so ]] ||
-            install_from_conda_forge "$work/conda" pgvector "postgresql=$version"
-    elif [[ $version == 1[5-8] ]]; then
-        for package in "postgresql-$version-"{postgis-3,postgis-3-scripts,rum}; do
-            if is_installed "$package" || is_packaged "$package"; then need_packages "$package"; fi
-        done
-        copy_server "/usr/lib/postgresql/$version/bin/pg_config"
-    fi
+    [[ $origin =~ ^/usr/lib/postgresql/([0-9]+)/ ]] || return 0
+    local package
+    for package in "postgresql-${BASH_REMATCH[1]}-"{postgis-3,postgis-3-scripts,rum}; do
+        if is_installed "$package" || is_packaged "$package"; then need_packages "$package"; fi
+    done
+    copy_server "$origin"
+}
+
+# Installing the package would start a Prometheus server.
+unpack_promtool() (
+    say "fetching promtool"
+    update_package_lists
+    mkdir -p "$1"
+    cd "$1" || exit
+    apt-get -qq -o "APT::Sandbox::User=$(id -un)" download prometheus
+    dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --strip-components=3 ./usr/bin/promtool
+    rm prometheus_*.deb
+)
+
+need_promtool() {
+    exclusively promtool install_once "$cache/promtool" unpack_promtool "$cache/promtool"
+    PATH+=:$cache/promtool
 }
 
 # Runs make in the copy of the checkout that build_parvac made.
 make_parvac() { as_server_user make -s -C "$work/src" "${make_flags[@]}" "$@"; }
 
 build_parvac() {
+    need_packages rsync
     say "building parvac for $("$pg_config" --version)"
     rsync -a --delete --exclude=.git --exclude='*.[od]' --exclude='*.so' --exclude=/build \
         "$checkout/" "$work/src"
