@@ -1,5 +1,6 @@
 # autovacuum_parallel_workers and parvac.cost_weight change what autovacuum does, also for
 # partitions and TOAST tables, which inherit them.
+# Versions: any
 use strict;
 use warnings;
 

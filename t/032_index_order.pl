@@ -1,4 +1,5 @@
 # The longest index starts first: judged by size until it has been timed, then by its time.
+# Versions: any
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # Automatic workers are used only where they shorten a vacuum.
+# Versions: any
 use strict;
 use warnings;
 

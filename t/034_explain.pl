@@ -1,4 +1,5 @@
 # parvac.explain() says what the next autovacuum then does. Its errors are in sql/explain.sql.
+# Versions: any
 use strict;
 use warnings;
 

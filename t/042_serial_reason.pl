@@ -1,5 +1,6 @@
 # Why a vacuum had no workers. The budget is in 033_spare_workers.pl, a pool in use in 030_pool.pl,
 # and the reasons that follow a fault are with the tests of faults.
+# Versions: any
 use strict;
 use warnings;
 

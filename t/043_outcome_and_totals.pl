@@ -1,4 +1,5 @@
 # How a vacuum ended, and the totals over all of them.
+# Versions: any
 use strict;
 use warnings;
 

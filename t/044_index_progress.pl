@@ -1,4 +1,5 @@
 # parvac.index_progress follows each index through a vacuum, and names the process that has it.
+# Versions: any
 use strict;
 use warnings;
 
