@@ -7,6 +7,7 @@
 #include "parvac/monitor/history.hpp"
 #include "parvac/options/settings.hpp"
 #include "parvac/options/table_options.hpp"
+#include "parvac/pg/library.hpp"
 #include "parvac/plan/index_timings.hpp"
 #include "parvac/plan/pool.hpp"
 #include "parvac/index/read_ahead.hpp"
@@ -23,6 +24,9 @@ PGDLLEXPORT void _PG_init();
 void _PG_init()
 {
     using namespace parvac;
+
+    if (!pg::register_library())
+        return;
 
     options::define_settings();
     options::install_table_options();
