@@ -85,8 +85,9 @@ const char *subject(const Holder &holder)
     const char *name = holder.name.data();
     switch (holder.kind) {
     case HolderKind::statement:
-        return psprintf("%s %d, running %s,", holder.is_autovacuum ? "Autovacuum worker" : "Session",
-                        holder.pid, in_database(holder));
+        return psprintf("%s %d, running %s,",
+                        holder.is_autovacuum ? "Autovacuum worker" : "Session", holder.pid,
+                        in_database(holder));
     case HolderKind::idle_in_transaction:
         return psprintf("Session %d, idle in a transaction %s,", holder.pid, in_database(holder));
     case HolderKind::prepared_transaction:
@@ -189,9 +190,8 @@ const char *describe(const Holder &holder)
 // sender is ended connects again at once, with the same xmin.
 const char *remedy(const Holder &holder)
 {
-    const char *end_process =
-        psprintf("SELECT pg_%s_backend(%d)", holder.is_autovacuum ? "cancel" : "terminate",
-                 holder.pid);
+    const char *end_process = psprintf("SELECT pg_%s_backend(%d)",
+                                       holder.is_autovacuum ? "cancel" : "terminate", holder.pid);
     switch (holder.kind) {
     case HolderKind::statement:
     case HolderKind::idle_in_transaction:

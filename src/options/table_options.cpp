@@ -30,11 +30,18 @@ namespace
 
 // What the server may read when a process first opens or searches a catalog's index. That leaves
 // out pg_class, without which no vacuum starts.
-constexpr std::array<Oid, 12> cache_sources = {
-    AttributeRelationId,    AttributeRelidNumIndexId, IndexRelationId,
-    IndexRelidIndexId,      AccessMethodRelationId,   AmOidIndexId,
-    OperatorClassRelationId, OpclassOidIndexId,       AccessMethodProcedureRelationId,
-    AccessMethodProcedureIndexId, CollationRelationId, CollationOidIndexId};
+constexpr std::array<Oid, 12> cache_sources = {AttributeRelationId,
+                                               AttributeRelidNumIndexId,
+                                               IndexRelationId,
+                                               IndexRelidIndexId,
+                                               AccessMethodRelationId,
+                                               AmOidIndexId,
+                                               OperatorClassRelationId,
+                                               OpclassOidIndexId,
+                                               AccessMethodProcedureRelationId,
+                                               AccessMethodProcedureIndexId,
+                                               CollationRelationId,
+                                               CollationOidIndexId};
 
 // Runs body only if all of these can be locked at once. After an error, a rollback unlocks them.
 template <typename Body> void if_unlocked(std::span<const Oid> relations, const Body &body)
