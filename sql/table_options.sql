@@ -54,7 +54,7 @@ ALTER TABLE t SET (parvac.cost_weight = 7, parvac.cost_weight = 8);
 ALTER TABLE t SET (autovacuum_parallel_workers);
 ALTER TABLE t SET (parvac.autovacuum_parallel_workers = 2);
 ALTER TABLE t SET (toast.autovacuum_parallel_workers = 2);
-ALTER TABLE t RESET (toast.cost_weight);
+ALTER TABLE t RESET (toast.cost_weight, toast.autovacuum_parallel_workers);
 ALTER TABLE t RESET (parvac.cost_weight = 5);
 BEGIN READ ONLY;
 ALTER TABLE t SET (parvac.cost_weight = 7);

@@ -69,7 +69,7 @@ OptionValues take_options(List *&list)
 void reset_options(const List *list, OptionValues &values)
 {
     for (int i = 0; i < list_length(list); i++)
-        values.reset(checked_name(list_nth_node(DefElem, list, i)));
+        values.reset(full_name(list_nth_node(DefElem, list, i)));
 }
 
 } // namespace parvac::options
