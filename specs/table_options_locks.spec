@@ -19,6 +19,7 @@ setup               { BEGIN; }
 step set_weight     { ALTER TABLE t SET (parvac.cost_weight = 2); }
 step reset_weight   { ALTER TABLE t RESET (parvac.cost_weight); }
 step set_mixed      { ALTER TABLE t SET (parvac.cost_weight = 2, fillfactor = 50); }
+step set_other      { ALTER TABLE t SET (autovacuum_parallel_workers = 0); }
 step reset_all      { SELECT * FROM parvac.reset_table_options(); }
 step drop           { DROP TABLE t CASCADE; }
 step locks          { TABLE table_locks; }
@@ -38,3 +39,7 @@ permutation read write set_weight reset_all locks commit end options
 permutation set_weight set_workers commit end options
 permutation set_workers end set_weight reset_too commit options
 permutation set_workers end drop reset_too commit
+# A change waits for a reset, and does not bring back what that removed.
+permutation set_weight commit reset_too set_other end options
+# A reset that waits does not stand in the way of the transaction that it waits for.
+permutation set_weight reset_too set_mixed commit end options

@@ -13,9 +13,11 @@ extern "C" {
 #include "access/xact.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_extension.h"
+#include "catalog/pg_seclabel.h"
 #include "commands/extension.h"
 #include "commands/tablecmds.h"
 #include "nodes/makefuncs.h"
+#include "storage/lmgr.h"
 #include "tcop/utility.h"
 }
 
@@ -110,6 +112,8 @@ void alter_options(AlterTableStmt *statement)
     if (!OidIsValid(table))
         return;
 
+    // Or this could write back values that reset_table_options() is removing.
+    LockRelationOid(SecLabelRelationId, RowExclusiveLock);
     OptionValues values = read_label(table).value_or(OptionValues{});
     for (int i = 0; i < list_length(statement->cmds); i++) {
         AlterTableCmd *command = list_nth_node(AlterTableCmd, statement->cmds, i);
@@ -126,6 +130,7 @@ void alter_options(AlterTableStmt *statement)
         }
     }
     write_label(table, values);
+    UnlockRelationOid(SecLabelRelationId, RowExclusiveLock);
     CommandCounterIncrement();
 }
 

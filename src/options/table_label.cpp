@@ -10,9 +10,11 @@ extern "C" {
 #include "catalog/objectaddress.h"
 #include "catalog/pg_seclabel.h"
 #include "commands/seclabel.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 }
 
 namespace parvac::options
@@ -43,6 +45,34 @@ void check_label(const ObjectAddress *object, const char *label)
         notice_if_capped(*values);
 }
 
+SysScanDesc scan_labels(Relation catalog, Snapshot snapshot)
+{
+    std::array<ScanKeyData, 3> keys{};
+    ScanKeyInit(&keys[0], Anum_pg_seclabel_classoid, BTEqualStrategyNumber, F_OIDEQ,
+                ObjectIdGetDatum(RelationRelationId));
+    ScanKeyInit(&keys[1], Anum_pg_seclabel_objsubid, BTEqualStrategyNumber, F_INT4EQ,
+                Int32GetDatum(0));
+    ScanKeyInit(&keys[2], Anum_pg_seclabel_provider, BTEqualStrategyNumber, F_TEXTEQ,
+                CStringGetTextDatum(label_provider));
+    return systable_beginscan(catalog, InvalidOid, false, snapshot, keys.size(), keys.data());
+}
+
+// Another transaction that has changed a label and not yet ended, if there is one.
+TransactionId uncommitted_writer()
+{
+    SnapshotData dirty{};
+    InitDirtySnapshot(dirty);
+
+    TransactionId writer = InvalidTransactionId;
+    Relation catalog = table_open(SecLabelRelationId, NoLock);
+    SysScanDesc scan = scan_labels(catalog, &dirty);
+    while (!TransactionIdIsValid(writer) && systable_getnext(scan) != nullptr)
+        writer = TransactionIdIsValid(dirty.xmin) ? dirty.xmin : dirty.xmax;
+    systable_endscan(scan);
+    table_close(catalog, NoLock);
+    return writer;
+}
+
 } // namespace
 
 std::optional<OptionValues> read_label(Oid table)
@@ -60,20 +90,26 @@ void write_label(Oid table, const OptionValues &values)
     SetSecurityLabel(&address, label_provider, format_label(values));
 }
 
+void lock_all_labels()
+{
+    // The server unlocks pg_seclabel before it commits a change, and may need it again before then.
+    for (;;) {
+        LockRelationOid(SecLabelRelationId, ShareRowExclusiveLock);
+        const TransactionId writer = uncommitted_writer();
+        if (!TransactionIdIsValid(writer))
+            break;
+        UnlockRelationOid(SecLabelRelationId, ShareRowExclusiveLock);
+        XactLockTableWait(writer, nullptr, nullptr, XLTW_None);
+    }
+    // A writer that has just ended may not yet have told others to take a new snapshot.
+    InvalidateCatalogSnapshot();
+}
+
 List *labeled_tables()
 {
-    std::array<ScanKeyData, 3> keys{};
-    ScanKeyInit(&keys[0], Anum_pg_seclabel_classoid, BTEqualStrategyNumber, F_OIDEQ,
-                ObjectIdGetDatum(RelationRelationId));
-    ScanKeyInit(&keys[1], Anum_pg_seclabel_objsubid, BTEqualStrategyNumber, F_INT4EQ,
-                Int32GetDatum(0));
-    ScanKeyInit(&keys[2], Anum_pg_seclabel_provider, BTEqualStrategyNumber, F_TEXTEQ,
-                CStringGetTextDatum(label_provider));
-
     List *tables = NIL;
     Relation catalog = table_open(SecLabelRelationId, AccessShareLock);
-    SysScanDesc scan =
-        systable_beginscan(catalog, InvalidOid, false, nullptr, keys.size(), keys.data());
+    SysScanDesc scan = scan_labels(catalog, nullptr);
     while (HeapTuple row = systable_getnext(scan))
         tables =
             lappend_oid(tables, reinterpret_cast<FormData_pg_seclabel *>(GETSTRUCT(row))->objoid);

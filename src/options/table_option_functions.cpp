@@ -6,7 +6,6 @@ extern "C" {
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/pg_authid.h"
-#include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/syscache.h"
@@ -58,11 +57,11 @@ PARVAC_SQL_FUNCTION(parvac_reset_table_options)
     PreventCommandIfReadOnly("parvac.reset_table_options()");
 
     const pg::ResultSet result(fcinfo);
+    lock_all_labels();
     const List *tables = labeled_tables();
     for (int i = 0; i < list_length(tables); i++) {
         CHECK_FOR_INTERRUPTS();
         const Oid table = list_nth_oid(tables, i);
-        LockRelationOid(table, ShareUpdateExclusiveLock);
         if (add_row(result, table))
             write_label(table, {});
     }

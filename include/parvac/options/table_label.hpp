@@ -16,9 +16,14 @@ inline constexpr const char *label_provider = "parvac";
 // Nothing if the table has no label, or is gone. A label that cannot be read sets no option.
 std::optional<OptionValues> read_label(Oid table);
 
-// Empty values remove the label. The caller has checked privileges, and holds at least
-// ShareUpdateExclusiveLock from before it read the old label.
+// Empty values remove the label. The caller has checked privileges, and since before it read the
+// old label has held either lock_all_labels(), or ShareUpdateExclusiveLock on the table and
+// RowExclusiveLock on pg_seclabel.
 void write_label(Oid table, const OptionValues &values);
+
+// Waits for transactions that have changed a label, and keeps others from doing so until this one
+// ends. It takes one lock, where one on each table could fill the server's lock table.
+void lock_all_labels();
 
 // The OIDs of this database's tables that have a label, in ascending order.
 List *labeled_tables();
