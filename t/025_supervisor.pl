@@ -1,7 +1,9 @@
 # Vacuums run, and keep to their rates, without the supervisor.
+# Versions: any
 use strict;
 use warnings;
 
+use ParvacFaults  qw(arm disarm restart_with_failing_calls);
 use ParvacTest    qw(sql set_conf last_run start_sql finish_sql indexes_are_sound);
 use VacuumControl qw(
   start_controlled_node create_slow_table make_due start_held finish_held supervisor_pid poll_is
@@ -14,6 +16,7 @@ my $node = start_controlled_node(
     'vacuum_cost_delay = 10',
     'autovacuum_vacuum_cost_delay = 10'
 );
+restart_with_failing_calls($node);
 my $status = q{SELECT active FROM parvac.status WHERE component = 'supervisor'};
 create_slow_table( $node, $_ ) for qw(survivor patient newcomer no_slot capped);
 
@@ -21,6 +24,9 @@ subtest 'killed' => sub {
     my ( $survivor, $patient ) =
       map { start_held( $node, $_, commands => ["VACUUM (PARALLEL 2) $_"] ) } qw(survivor patient);
     my $pid = supervisor_pid($node);
+
+    # The postmaster starts another by the clock. That one waits until the test has done without.
+    arm( $node, 'supervisor_start.stall' );
     kill 'TERM', $pid;
     poll_is( $node, $status, 'f', 'parvac.status says that it is gone' );
     rest_keeps_to( $node, 1000, 'a running vacuum goes on at its rate', $survivor );
@@ -29,6 +35,8 @@ subtest 'killed' => sub {
         'completed|2', 'a new one runs' );
 
     set_conf( $node, vacuum_cost_limit => 50 );
+    is( sql( $node, $status ), 'f', 'all without a supervisor' );
+    disarm( $node, 'supervisor_start.stall' );
     isnt( supervisor_pid($node), $pid, 'the postmaster starts another' );
     poll_is(
         $node, 'SELECT round(cost_rate) FROM parvac.activity',

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -36,10 +37,10 @@ bool is_in_dev_shm(int descriptor)
 }
 
 // The entry begins with the worker's name.
-bool is_reader()
+bool is_background_worker(const char *name)
 {
     const auto *entry = static_cast<char **>(dlsym(RTLD_DEFAULT, "MyBgworkerEntry"));
-    return entry != nullptr && *entry != nullptr && std::strstr(*entry, "parvac reader") != nullptr;
+    return entry != nullptr && *entry != nullptr && std::strstr(*entry, name) != nullptr;
 }
 
 // Takes back what was written to a page while it was writable.
@@ -69,7 +70,7 @@ extern "C" int posix_fallocate(int fd, off_t offset, off_t len)
 
 extern "C" ssize_t pread(int fd, void *buf, size_t nbytes, off_t offset)
 {
-    if (is_reader()) {
+    if (is_background_worker("parvac reader")) {
         while (is_armed("reader.stall"))
             usleep(1000);
         if (is_armed("reader.fail")) {
@@ -78,6 +79,17 @@ extern "C" ssize_t pread(int fd, void *buf, size_t nbytes, off_t offset)
         }
     }
     return real<ssize_t(int, void *, size_t, off_t)>("pread")(fd, buf, nbytes, offset);
+}
+
+// A supervisor stalls as it starts, once it has a handler for reloads. One that is running goes on.
+extern "C" int sigaction(int sig, const struct sigaction *act, struct sigaction *oact) noexcept
+{
+    const int result = real<decltype(sigaction)>("sigaction")(sig, act, oact);
+    if (sig == SIGHUP && act != nullptr && act->sa_handler != SIG_IGN) {
+        while (is_armed("supervisor_start.stall") && is_background_worker("parvac supervisor"))
+            usleep(1000);
+    }
+    return result;
 }
 
 // How often a process is really preempted depends on the scheduler and the load.
