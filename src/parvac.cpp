@@ -1,8 +1,10 @@
 // Wiring: connects the parts to each other and to the server.
-#include "parvac/budget/delay_loop.hpp"
 #include "parvac/budget/latest_settings.hpp"
 #include "parvac/daemon/supervisor.hpp"
+#include "parvac/index/participant.hpp"
 #include "parvac/intercept/redirects.hpp"
+#include "parvac/io/read_queue.hpp"
+#include "parvac/io/ring.hpp"
 #include "parvac/monitor/activity.hpp"
 #include "parvac/monitor/history.hpp"
 #include "parvac/options/settings.hpp"
@@ -10,8 +12,7 @@
 #include "parvac/pg/library.hpp"
 #include "parvac/plan/index_timings.hpp"
 #include "parvac/plan/pool.hpp"
-#include "parvac/index/read_ahead.hpp"
-#include "parvac/io/read_queue.hpp"
+#include "parvac/run/analysis.hpp"
 #include "parvac/run/table_run.hpp"
 
 extern "C" {
@@ -35,20 +36,18 @@ void _PG_init()
 
     pg::request_shared_regions({&budget::accounts_region, &budget::latest_settings_region,
                                 &monitor::activity_region, &monitor::history_region,
-                                &vacuum::notes_region, &vacuum::pool_region,
-                                &vacuum::read_queue_region});
+                                &plan::timings_region, &plan::pool_region, &io::read_queue_region,
+                                &io::ring_region});
 
     // Single-user mode is where a cluster gets rescued, so it stays as the server shipped.
     if (!IsPostmasterEnvironment)
         return;
 
-    intercept::install_redirects(vacuum::vacuum_table, [](std::chrono::nanoseconds asked) {
-        vacuum::read_ahead();
-        return budget::handle_delay(asked);
-    });
+    intercept::install_redirects(run::vacuum_table, run::before_sampled_page,
+                                 index::Participant::handle_delay);
     if (intercept::redirect_status().active) {
-        budget::install_delay_loop();
         daemon::install();
-        vacuum::install_table_runs();
+        run::install_table_runs();
+        run::install_analyses();
     }
 }

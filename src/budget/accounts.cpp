@@ -20,16 +20,20 @@ constexpr model::Duration pour_interval = std::chrono::milliseconds(1);
 struct Holder {
     int leader = 0;
     int pid = 0;
-    ClaimKind kind = ClaimKind::table;
     CostSource source;
     CostSettings settings;
     double weight = 1;
     std::optional<model::Rate> own_rate;
     bool exempt = false;
+    bool own_limits_lifted = false;
+    bool account_waived = false;
 
     [[nodiscard]] model::Terms terms() const
     {
-        model::Terms terms = own_rate ? model::Terms{*own_rate} : source.terms(settings);
+        model::Terms terms = account_waived ? model::Terms{} : source.terms(settings);
+        if (own_rate && !(own_limits_lifted && *own_rate < terms.rate))
+            terms = {*own_rate};
+        terms.above_ceiling = own_limits_lifted;
         terms.weight = weight;
         terms.exempt = exempt;
         return terms;
@@ -43,6 +47,7 @@ struct Header {
     std::size_t claim_count = 0;
     int supervisor_pid = 0;
     CostSettings supervisor_settings;
+    TimestampTz supervisor_loaded_at = 0;
     TimestampTz ceiling_loaded_at = 0;
 };
 
@@ -96,11 +101,16 @@ Holder *find_holder(int Holder::*key, int value)
 // Of two processes' values for the ceiling, the one that was read from the file later stands.
 void offer_ceiling()
 {
-    if (MyProcPid == header->supervisor_pid ||
-        (header->supervisor_pid == 0 && PgReloadTime >= header->ceiling_loaded_at)) {
+    if (MyProcPid == header->supervisor_pid || PgReloadTime >= header->ceiling_loaded_at) {
         header->ceiling_loaded_at = PgReloadTime;
         header->ledger.set_ceiling(configured_ceiling());
     }
+}
+
+// A session reloads only between statements, and a supervisor that is stopped or gone not at all.
+CostSettings newer_of_supervisors_and(const CostSettings &own)
+{
+    return header->supervisor_loaded_at >= PgReloadTime ? header->supervisor_settings : own;
 }
 
 } // namespace
@@ -116,6 +126,7 @@ public:
             pg_atomic_init_u64(counter, 0);
         pg_atomic_init_u32(&tab.held_by_ceiling_, 0);
         pg_atomic_init_u32(&tab.exempt_, 0);
+        pg_atomic_init_u32(&tab.above_ceiling_, 0);
     }
 
     static void pour(model::Time now)
@@ -133,6 +144,7 @@ public:
                                 static_cast<std::uint64_t>(std::min(claim.granted, 0x1p63)));
             pg_atomic_write_u32(&tab.held_by_ceiling_, claim.held_by_ceiling ? 1 : 0);
             pg_atomic_write_u32(&tab.exempt_, claim.terms.exempt ? 1 : 0);
+            pg_atomic_write_u32(&tab.above_ceiling_, claim.terms.above_ceiling ? 1 : 0);
             write_rate(tab.top_rate_, claim.top_rate);
             write_rate(tab.fair_rate_, claim.fair_rate);
         }
@@ -217,6 +229,11 @@ bool Tab::is_exempt()
     return pg_atomic_read_u32(&exempt_) != 0;
 }
 
+bool Tab::is_above_ceiling()
+{
+    return pg_atomic_read_u32(&above_ceiling_) != 0;
+}
+
 Spend Tab::spend()
 {
     return {static_cast<std::int64_t>(pg_atomic_read_u64(&charged_)),
@@ -224,17 +241,15 @@ Spend Tab::spend()
             model::Duration(pg_atomic_read_u64(&under_ceiling_))};
 }
 
-Tab &open_claim(ClaimKind kind, const CostSource &source, double weight)
+Tab &open_claim(const CostSource &source, double weight)
 {
     Assert(!has_claim);
-    Holder holder{pg::backend_number(),    MyProcPid, kind,        source,
+    Holder holder{pg::backend_number(),    MyProcPid, source,
                   CostSettings::current(), weight,    std::nullopt};
     Tab &tab = Tab::of(holder.leader);
 
     Books::amend([&](model::Time now) {
-        // A session reloads only between statements, so the supervisor's settings may be newer.
-        if (header->supervisor_pid != 0)
-            holder.settings = header->supervisor_settings;
+        holder.settings = newer_of_supervisors_and(holder.settings);
         offer_ceiling();
 
         model::Claim claim;
@@ -275,12 +290,25 @@ void exempt_claim(int leader)
     });
 }
 
+void lift_own_limits(int leader, bool lifted)
+{
+    Books::amend([&](model::Time) {
+        if (Holder *holder = find_holder(&Holder::leader, leader))
+            holder->own_limits_lifted = lifted;
+    });
+}
+
+void waive_account()
+{
+    Books::amend([](model::Time) { find_holder(&Holder::pid, MyProcPid)->account_waived = true; });
+}
+
 bool override_rate(int pid, std::optional<model::Rate> rate)
 {
     bool found = false;
     Books::amend([&](model::Time) {
         Holder *holder = find_holder(&Holder::pid, pid);
-        found = holder != nullptr && holder->kind == ClaimKind::table;
+        found = holder != nullptr;
         if (found)
             holder->own_rate = rate;
     });
@@ -293,11 +321,13 @@ void publish_settings()
     Books::amend([&](model::Time) {
         offer_ceiling();
         const bool supervising = MyProcPid == header->supervisor_pid;
-        if (supervising)
+        if (supervising) {
             header->supervisor_settings = settings;
+            header->supervisor_loaded_at = PgReloadTime;
+        }
         for (Holder &holder : holders()) {
-            if (supervising || (header->supervisor_pid == 0 && holder.pid == MyProcPid))
-                holder.settings = settings;
+            if (supervising || holder.pid == MyProcPid)
+                holder.settings = newer_of_supervisors_and(settings);
         }
     });
 }
@@ -311,11 +341,7 @@ int supervisor_pid()
 
 void set_supervisor_pid(int pid)
 {
-    const CostSettings settings = CostSettings::current();
-    pg::locked(header->lock, LW_EXCLUSIVE, [&] {
-        header->supervisor_pid = pid;
-        header->supervisor_settings = settings;
-    });
+    pg::locked(header->lock, LW_EXCLUSIVE, [&] { header->supervisor_pid = pid; });
 }
 
 } // namespace parvac::budget

@@ -18,7 +18,8 @@ LatestSettings *published;
 
 LatestSettings own_settings()
 {
-    return {options::enabled, options::autovacuum_pool_limit(), configured_ceiling(), PgReloadTime};
+    return {options::enabled, options::autovacuum_pool_limit(), options::autovacuum_pool_size < 0,
+            configured_ceiling(), PgReloadTime};
 }
 
 } // namespace

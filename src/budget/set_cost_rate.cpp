@@ -1,6 +1,7 @@
 #include <optional>
 
 #include "parvac/budget/accounts.hpp"
+#include "parvac/budget/latest_settings.hpp"
 
 extern "C" {
 #include "utils/float.h"
@@ -29,6 +30,13 @@ PARVAC_SQL_FUNCTION(parvac_set_cost_rate)
     if (!budget::override_rate(pid, rate))
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("process %d is not leading a vacuum", pid),
-                errhint("Take the pid from parvac.activity."));
+                errhint("Take the pid from parvac.activity or parvac.analyze_activity."));
+
+    const model::Rate ceiling = budget::latest_settings().ceiling;
+    if (rate && *rate > ceiling)
+        ereport(NOTICE,
+                errmsg("the rate is capped at %s by \"parvac.max_cost_rate\"",
+                       float8out_internal(ceiling.per_second)),
+                errhint("To allow more, raise that setting and reload the configuration."));
     PG_RETURN_VOID();
 }

@@ -1,14 +1,15 @@
 #include <algorithm>
 #include <array>
 
-#include "parvac/pg/dead_items.hpp"
 #include "parvac/index/dead_lookup.hpp"
+#include "parvac/pg/dead_items.hpp"
+#include "parvac/pg/progress.hpp"
 
 extern "C" {
 #include "common/pg_prng.h"
 }
 
-namespace parvac::vacuum
+namespace parvac::index
 {
 namespace
 {
@@ -62,15 +63,15 @@ DeadLookup DeadLookup::in(model::DeadSet &set)
 {
     constexpr std::array callbacks = {is_dead<DeadSetForm::flat>, is_dead<DeadSetForm::ranked>,
                                       is_dead<DeadSetForm::list>};
-    return {callbacks[static_cast<std::size_t>(set.form())], &set, &set};
+    return {callbacks[static_cast<std::size_t>(set.form())], &set};
 }
 
-std::optional<model::DeadSetLayout> plan_dead_set(const DeadLookup &server)
+std::optional<model::DeadSetLayout> plan_dead_set(const DeadLookup &server, model::RunKind kind)
 {
     model::DeadShape shape;
     pg::for_each_dead_page(server.state,
                            [&](BlockNumber block, Offsets offsets) { shape.add(block, offsets); });
-    return model::DeadSetLayout::choose(shape, std::size_t{1024} * pg::vacuum_work_mem());
+    return model::DeadSetLayout::choose(shape, pg::vacuum_memory(kind));
 }
 
 std::optional<model::DeadSet> build_dead_set(const DeadLookup &server,
@@ -81,7 +82,9 @@ std::optional<model::DeadSet> build_dead_set(const DeadLookup &server,
         server.state, [&](BlockNumber block, Offsets offsets) { writer.add(block, offsets); });
 
     std::optional<model::DeadSet> set = writer.finish();
-    if (set && set->population() == count && sample_agrees(*set, layout, server)) {
+    // The walk could miss what the server has, so it does not vouch for itself.
+    if (set && set->population() == count && pg::reported_dead_items().value_or(count) == count &&
+        sample_agrees(*set, layout, server)) {
         constexpr std::array forms = {"flat", "ranked", "list"};
         elog(DEBUG1, "parvac dead set: %s, %zu bytes for " UINT64_FORMAT " TIDs",
              forms[static_cast<std::size_t>(layout.form)], layout.bytes(), count);
@@ -94,4 +97,4 @@ std::optional<model::DeadSet> build_dead_set(const DeadLookup &server,
     return std::nullopt;
 }
 
-} // namespace parvac::vacuum
+} // namespace parvac::index

@@ -3,25 +3,26 @@
 #include <optional>
 
 #include "parvac/budget/cost_settings.hpp"
+#include "parvac/index/am/access_method.hpp"
 #include "parvac/intercept/redirects.hpp"
 #include "parvac/options/settings.hpp"
 #include "parvac/pg/memory.hpp"
 #include "parvac/pg/result_set.hpp"
-#include "parvac/plan/planner.hpp"
+#include "parvac/plan/pool.hpp"
 
 extern "C" {
-#include "access/relation.h"
 #include "access/tableam.h"
 #include "access/xlog.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_authid.h"
+#include "utils/inval.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 }
 
 using namespace parvac;
-using namespace parvac::vacuum;
+using namespace parvac::plan;
 
 namespace
 {
@@ -33,7 +34,6 @@ namespace
     pg_unreachable();
 }
 
-// Before the lock, so that nobody can queue for another user's table.
 void check_may_explain(Oid relid)
 {
     HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
@@ -56,6 +56,22 @@ void check_may_explain(Oid relid)
                 errmsg("permission denied to explain the autovacuum of \"%s\"", name),
                 errhint("This needs the privileges of its owner or of pg_read_all_stats."));
     ReleaseSysCache(row);
+}
+
+// Those that a vacuum would open, without their locks.
+std::span<Relation> open_indexes(Relation table)
+{
+    const List *oids = RelationGetIndexList(table);
+    const auto indexes = pg::palloc_span<Relation>(list_length(oids));
+    std::size_t count = 0;
+    for (int i = 0; i < list_length(oids); i++) {
+        Relation index = RelationIdGetRelation(list_nth_oid(oids, i));
+        if (index != nullptr && index->rd_index->indisready)
+            indexes[count++] = index;
+        else if (index != nullptr)
+            RelationClose(index);
+    }
+    return indexes.first(count);
 }
 
 bool skips_indexes(Relation table)
@@ -85,9 +101,11 @@ PassPlan plan_next_autovacuum(Relation table, std::span<const Relation> indexes)
     const model::Rate rate =
         budget::CostSource::for_autovacuum(table).terms(budget::CostSettings::current()).rate;
 
-    PassPlan plan = plan_pass(indexes, Phase::bulk_delete, true, policy,
-                              std::min(rate, budget::configured_ceiling()));
+    PassPlan plan =
+        plan_pass(index::am::describe(indexes, Phase::bulk_delete, model::RunKind::autovacuum),
+                  Phase::bulk_delete, policy, {std::min(rate, budget::configured_ceiling())});
     plan.cap(max_parallel_workers, "max_parallel_workers", SerialReason::no_worker_slot);
+    plan.cap(slots_for_autovacuum(), "max_worker_processes", SerialReason::no_worker_slot);
     plan.cap(options::autovacuum_pool_limit(), "parvac.autovacuum_pool_size",
              SerialReason::pool_full);
     if (!options::enabled || !intercept::redirect_status().active)
@@ -151,8 +169,12 @@ PARVAC_SQL_FUNCTION(parvac_explain)
 {
     pg::require_preloaded();
     const Oid relid = PG_GETARG_OID(0);
+
+    // People ask while DDL is queued behind a vacuum, so this takes no lock. It reads only the
+    // relcache and the sizes of files: DDL that commits meanwhile can at worst cause an error.
+    AcceptInvalidationMessages();
     check_may_explain(relid);
-    Relation table = try_relation_open(relid, AccessShareLock);
+    Relation table = RelationIdGetRelation(relid);
     if (table == nullptr)
         report_missing(relid);
     if (RELATION_IS_OTHER_TEMP(table))
@@ -162,22 +184,20 @@ PARVAC_SQL_FUNCTION(parvac_explain)
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("cannot explain the autovacuum of an unlogged table during recovery"));
 
-    int count = 0;
-    Relation *indexes = nullptr;
-    vac_open_indexes(table, AccessShareLock, &count, &indexes);
+    const std::span<Relation> indexes = open_indexes(table);
     const int level = set_aside_session_settings();
-    const PassPlan plan = plan_next_autovacuum(table, std::span(indexes, count));
+    const PassPlan plan = plan_next_autovacuum(table, indexes);
     AtEOXact_GUC(true, level);
 
     const pg::ResultSet result(fcinfo);
-    add_indexes(result, plan, std::span(indexes, count));
-    if (count == 0) {
+    add_indexes(result, plan, indexes);
+    if (indexes.empty()) {
         constexpr auto none = std::nullopt;
         result.add(plan.workers, plan.bound_by, name_of(plan.reason), none, none, none, none, none,
                    none, none);
     }
 
-    vac_close_indexes(count, indexes, AccessShareLock);
-    relation_close(table, AccessShareLock);
+    std::ranges::for_each(indexes, RelationClose);
+    RelationClose(table);
     return 0;
 }

@@ -1,39 +1,41 @@
 #include <algorithm>
 #include <utility>
 
-#include "parvac/budget/delay_loop.hpp"
+#include "parvac/index/am/access_method.hpp"
+#include "parvac/index/index_pass.hpp"
+#include "parvac/index/parallel_pass.hpp"
+#include "parvac/intercept/server_state.hpp"
 #include "parvac/monitor/activity.hpp"
 #include "parvac/pg/clock.hpp"
 #include "parvac/pg/progress.hpp"
-#include "parvac/index/index_pass.hpp"
-#include "parvac/index/parallel_pass.hpp"
-#include "parvac/index/read_ahead.hpp"
 
 extern "C" {
 #include "utils/backend_progress.h"
 }
 
-namespace parvac::vacuum
+namespace parvac::index
 {
 namespace
 {
 
-RunState *shimmed_run;
+using plan::Phase;
 
-void begin_pass(RunState &run, Phase phase, const IndexVacuumInfo &info,
+void begin_pass(Vacuum &run, Phase phase, const IndexVacuumInfo &info,
                 const DeadLookup &server_lookup)
 {
-    pause_read_ahead(server_lookup.state);
+    run.heap_prefetch.pause();
+    run.reader.pause();
+    run.dead_pages.release();
     // So that the plan sees a reload, and no index is billed for the heap.
-    budget::settle();
+    run.settle();
 
     for (RunIndex &index : run.indexes)
         index.result = {};
     run.passes_begun++;
     run.pass.phase = phase;
     run.pass.server_lookup = server_lookup;
-    run.pass.plan =
-        plan_pass(run.relations, phase, run.time.index_passes == 0, run.policy, budget::top_rate());
+    run.pass.plan = plan::plan_pass(am::describe(run.relations, phase, run.kind), phase, run.policy,
+                                    {run.payer.top_rate(), run.disk_wait().per_page()});
     if (phase == Phase::bulk_delete)
         run.time.index_passes++;
     monitor::show_new_pass();
@@ -41,14 +43,20 @@ void begin_pass(RunState &run, Phase phase, const IndexVacuumInfo &info,
     run.worker_count().planned += run.pass.plan.workers;
     run.explain_serial(run.pass.plan.reason);
     if (run.pass.plan.workers > 0) {
-        run_parallel_pass(run, info);
+        ParallelPass(run, info).lead();
         // Parallel mode held back any reload, which may make the server's failsafe due.
-        budget::settle();
+        run.settle();
     }
 }
 
-void end_pass(Pass &pass)
+void end_pass(Vacuum &run)
 {
+    Pass &pass = run.pass;
+    if (pass.phase == Phase::bulk_delete && (run.heap_prefetch.is_on() || run.reader.is_on())) {
+        run.dead_pages.collect(pass.server_lookup.state, RelationGetNumberOfBlocks(run.table),
+                               pg::vacuum_memory(run.kind));
+        intercept::call_at_next_delay_point();
+    }
     if (pass.dead_words != nullptr)
         pfree(pass.dead_words);
     pass.plan.free();
@@ -56,10 +64,10 @@ void end_pass(Pass &pass)
 }
 
 // The dead set is only a shortcut here: without memory for it, the server's lookup serves.
-DeadLookup private_lookup(Pass &pass)
+DeadLookup private_lookup(Pass &pass, model::RunKind kind)
 {
     if (!std::exchange(pass.dead_set_tried, true)) {
-        if (const auto layout = plan_dead_set(pass.server_lookup)) {
+        if (const auto layout = plan_dead_set(pass.server_lookup, kind)) {
             pass.dead_words = static_cast<model::Word *>(
                 palloc_extended(layout->bytes(), MCXT_ALLOC_HUGE | MCXT_ALLOC_NO_OOM));
             if (pass.dead_words != nullptr)
@@ -69,17 +77,18 @@ DeadLookup private_lookup(Pass &pass)
     return pass.dead_set ? DeadLookup::in(*pass.dead_set) : pass.server_lookup;
 }
 
-IndexBulkDeleteResult *run_now(RunState &run, int place, IndexVacuumInfo &info)
+IndexBulkDeleteResult *run_now(Vacuum &run, int place, IndexVacuumInfo &info)
 {
     Pass &pass = run.pass;
     const RunIndex &index = run.indexes[place];
-    IndexCall call{pg::backend_number(), place, pass.phase, index.methods, pass.server_lookup};
-    if (pass.phase == Phase::bulk_delete && !runs_alone(pass.plan.facts[place].restriction))
-        call.dead = private_lookup(pass);
+    const plan::IndexFacts &facts = pass.plan.facts[place];
+    IndexCall call{place, pass.phase, facts.read_order, index.methods, pass.server_lookup};
+    if (pass.phase == Phase::bulk_delete && !runs_alone(facts.restriction))
+        call.dead = private_lookup(pass, run.kind);
 
     Effort effort;
     pass.running_since = pg::now();
-    IndexBulkDeleteResult *stats = call.run(info, index.stats, effort);
+    IndexBulkDeleteResult *stats = call.run(run, info, index.stats, effort);
     pass.running_since.reset();
     run.record_result(place, effort, stats);
     return stats;
@@ -98,15 +107,15 @@ IndexBulkDeleteResult *take_result(RunIndex &index)
 
 // After each call the server reports its own count, which is behind while it collects results. So
 // the row stays frozen until the next call, which is sure to come unless the failsafe is due.
-void report_progress(const RunState &run)
+void report_progress(const Vacuum &run)
 {
     pg::report_indexes_processed(run.pass.finished);
     if (pg::reports_indexes_processed && run.pass.finished > run.pass.next_call &&
         !pg::FreezeHorizon::of(run.table).failsafe_is_due())
-        pg::freeze_progress();
+        intercept::freeze_progress();
 }
 
-void stop_clocks(RunState &run)
+void stop_clocks(Vacuum &run)
 {
     const model::Time now = pg::now();
     if (const auto since = std::exchange(run.pass.serving_since, std::nullopt))
@@ -115,10 +124,10 @@ void stop_clocks(RunState &run)
         run.record_effort(run.pass.next_call, {.elapsed = now - *since});
 }
 
-IndexBulkDeleteResult *serve(RunState &run, Phase phase, IndexVacuumInfo &info,
+IndexBulkDeleteResult *serve(Vacuum &run, Phase phase, IndexVacuumInfo &info,
                              IndexBulkDeleteResult *stats, const DeadLookup &server_lookup)
 {
-    pg::thaw_progress();
+    intercept::thaw_progress();
     Pass &pass = run.pass;
     const int place = pass.next_call;
     RunIndex &index = run.indexes[place];
@@ -135,22 +144,24 @@ IndexBulkDeleteResult *serve(RunState &run, Phase phase, IndexVacuumInfo &info,
     index.stats = index.result.filled ? take_result(index) : run_now(run, place, info);
     stop_clocks(run);
 
+    // The server checks for its failsafe after each call, and then makes no more.
+    run.payer.check_ages();
     pass.next_call++;
     report_progress(run);
     if (pass.next_call == std::ssize(run.indexes))
-        end_pass(pass);
+        end_pass(run);
     return index.stats;
 }
 
 IndexBulkDeleteResult *bulk_delete_shim(IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
                                         IndexBulkDeleteCallback callback, void *state)
 {
-    return serve(*shimmed_run, Phase::bulk_delete, *info, stats, {callback, state});
+    return serve(*Vacuum::current(), Phase::bulk_delete, *info, stats, {callback, state});
 }
 
 IndexBulkDeleteResult *cleanup_shim(IndexVacuumInfo *info, IndexBulkDeleteResult *stats)
 {
-    RunState &run = *shimmed_run;
+    Vacuum &run = *Vacuum::current();
     const Phase phase =
         run.time.index_passes > 0 ? Phase::cleanup_after_delete : Phase::cleanup_only;
     return serve(run, phase, *info, stats, {});
@@ -160,28 +171,24 @@ IndexBulkDeleteResult *cleanup_shim(IndexVacuumInfo *info, IndexBulkDeleteResult
 
 // Nothing else calls these methods meanwhile: ANALYZE and concurrent builds cannot run inside
 // VACUUM.
-void install_shims(RunState &run)
+void install_shims(Vacuum &run)
 {
     run.indexes = pg::palloc_span<RunIndex>(run.relations.size());
-    shimmed_run = &run;
     for (std::size_t i = 0; i < run.indexes.size(); i++) {
         run.indexes[i].methods = intercept::IndexMethods::of(run.relations[i]);
         intercept::IndexMethods{bulk_delete_shim, cleanup_shim}.install_in(run.relations[i]);
     }
 }
 
-void remove_shims()
+void remove_shims(Vacuum &run)
 {
-    RunState *run = std::exchange(shimmed_run, nullptr);
-    if (run == nullptr)
-        return;
-    stop_clocks(*run);
-    for (std::size_t i = 0; i < run->indexes.size(); i++)
-        run->indexes[i].methods.install_in(run->relations[i]);
+    stop_clocks(run);
+    for (std::size_t i = 0; i < run.indexes.size(); i++)
+        run.indexes[i].methods.install_in(run.relations[i]);
 
     // If the next call never came, the server could not end its report either.
-    if (pg::thaw_progress())
+    if (intercept::thaw_progress())
         pgstat_progress_end_command();
 }
 
-} // namespace parvac::vacuum
+} // namespace parvac::index

@@ -6,31 +6,35 @@
 #include <cstring>
 #include <utility>
 
+#include "parvac/index/parallel_pass.hpp"
+#include "parvac/intercept/server_state.hpp"
 #include "parvac/monitor/activity.hpp"
 #include "parvac/pg/clock.hpp"
 #include "parvac/pg/library.hpp"
+#include "parvac/pg/processes.hpp"
 #include "parvac/pg/progress.hpp"
 #include "parvac/plan/index_timings.hpp"
-#include "parvac/index/parallel_pass.hpp"
 #include "parvac/plan/pool.hpp"
-#include "parvac/index/shared_pass.hpp"
 
 extern "C" {
-#include "access/parallel.h"
 #include "access/xact.h"
-#include "catalog/pg_am.h"
 #include "pgstat.h"
 #include "storage/latch.h"
 #include "tcop/tcopprot.h"
 #include "utils/resowner.h"
 }
 
-namespace parvac::vacuum
+namespace parvac::index
 {
 namespace
 {
 
+using model::RunKind;
 using model::SerialReason;
+using plan::Phase;
+
+// Well below deadlock_timeout.
+constexpr model::Duration longest_catalog_wait = std::chrono::milliseconds(150);
 
 // Errors that somebody meant to stop the vacuum with, or that a second try cannot mend.
 bool is_final(int code)
@@ -40,74 +44,63 @@ bool is_final(int code)
            code == ERRCODE_DATA_CORRUPTED || code == ERRCODE_INDEX_CORRUPTED;
 }
 
-const char *query_text()
+const char *query_text(RunKind kind)
 {
+    if (kind == RunKind::autovacuum)
+        return "parvac: starting, for autovacuum";
     if (debug_query_string != nullptr)
         return debug_query_string;
     return MyBEEntry != nullptr ? MyBEEntry->st_activity_raw : "";
 }
 
-class Leader
+} // namespace
+
+void ParallelPass::lead()
 {
-public:
-    Leader(RunState &run, const IndexVacuumInfo &info) : run_(run), info_(info) {}
-
-    void lead();
-
-private:
-    void risk(SerialReason reason);
-    ErrorData *try_work(const model::DeadSetLayout &dead_set, int workers);
-    void work(const model::DeadSetLayout &dead_set, int workers);
-    void create_segment(const model::DeadSetLayout &dead_set, int workers);
-    void describe_pass(int workers) const;
-    void describe_tasks();
-    void do_own_share();
-    void wait_for_workers();
-    int look_at_workers();
-    void collect_results();
-    void recover(ErrorData *error);
-
-    RunState &run_;
-    const IndexVacuumInfo &info_;
-    SerialReason reason_ = SerialReason::none;
-    ParallelContext *context_ = nullptr;
-    SharedPass shared_; // null unless the segment is mapped
-    bool index_failed_ = false;
-};
-
-void Leader::lead()
-{
-    int workers = std::min(run_.pass.plan.workers, max_parallel_workers);
-    risk(SerialReason::no_worker_slot);
-    if (workers > 0 && run_.policy.autovacuum) {
-        risk(SerialReason::pool_full);
-        workers = take_pool_places(workers);
-    }
+    const int workers = reserve_workers();
     if (workers == 0)
         return;
 
+    // The server's context would blame its first index for whatever happens here.
+    ErrorContextCallback *server_context =
+        std::exchange(error_context_stack, run_.outer_error_context);
     risk(SerialReason::no_memory);
     const std::optional<model::DeadSetLayout> dead_set =
-        run_.pass.phase == Phase::bulk_delete ? plan_dead_set(run_.pass.server_lookup)
+        run_.pass.phase == Phase::bulk_delete ? plan_dead_set(run_.pass.server_lookup, run_.kind)
                                               : model::DeadSetLayout{};
-    note_parallel_pass(RelationGetRelid(run_.table));
+    plan::mark_parallel_pass(RelationGetRelid(run_.table));
     ErrorData *error = dead_set ? try_work(*dead_set, workers) : nullptr;
-    note_parallel_pass(InvalidOid);
-    keep_pool_places(0);
+    plan::mark_parallel_pass(InvalidOid);
+    plan::keep_pool_places(0);
     monitor::show_workers(0);
     if (error != nullptr)
         recover(error);
+    error_context_stack = server_context;
+}
+
+int ParallelPass::reserve_workers()
+{
+    int workers = std::min(run_.pass.plan.workers, max_parallel_workers);
+    risk(SerialReason::no_worker_slot);
+    if (run_.kind != RunKind::autovacuum)
+        return workers;
+
+    workers = std::min(workers, plan::slots_for_autovacuum());
+    if (workers == 0)
+        return 0;
+    risk(SerialReason::pool_full);
+    return plan::take_pool_places(workers);
 }
 
 // Names what is to blame if the next step leaves the pass without workers.
-void Leader::risk(SerialReason reason)
+void ParallelPass::risk(SerialReason reason)
 {
     reason_ = reason;
     run_.explain_serial(reason);
 }
 
 // Returns the error that ended the pass, or null.
-ErrorData *Leader::try_work(const model::DeadSetLayout &dead_set, int workers)
+ErrorData *ParallelPass::try_work(const model::DeadSetLayout &dead_set, int workers)
 {
     MemoryContext memory = CurrentMemoryContext;
     ResourceOwner owner = CurrentResourceOwner;
@@ -121,25 +114,28 @@ ErrorData *Leader::try_work(const model::DeadSetLayout &dead_set, int workers)
             ReleaseCurrentSubTransaction();
         },
         [&] {
+            const int code = geterrcode();
+            index_failed_ = std::ranges::any_of(
+                shared_.tasks, [&](Task &task) { return !task.is_done() && task.raised == code; });
+
+            // First, since it frees memory, and takes this object out of the server's hands before
+            // anything else can fail. It would end the vacuum's progress report.
+            intercept::freeze_progress();
+            RollbackAndReleaseCurrentSubTransaction();
+            intercept::thaw_progress();
+            run_.end_index();
+
             MemoryContextSwitchTo(memory);
+            CurrentResourceOwner = owner;
             error = CopyErrorData();
             FlushErrorState();
-
-            index_failed_ = std::ranges::any_of(shared_.tasks, [&](Task &task) {
-                return !task.is_done() && task.raised == error->sqlerrcode;
-            });
-
-            // The rollback would end the vacuum's progress report.
-            pg::freeze_progress();
-            RollbackAndReleaseCurrentSubTransaction();
-            pg::thaw_progress();
         });
     MemoryContextSwitchTo(memory);
     CurrentResourceOwner = owner;
     return error;
 }
 
-void Leader::work(const model::DeadSetLayout &dead_set, int workers)
+void ParallelPass::work(const model::DeadSetLayout &dead_set, int workers)
 {
     EnterParallelMode();
     create_segment(dead_set, workers);
@@ -164,14 +160,21 @@ void Leader::work(const model::DeadSetLayout &dead_set, int workers)
     ExitParallelMode();
 }
 
-void Leader::create_segment(const model::DeadSetLayout &dead_set, int workers)
+void ParallelPass::create_segment(const model::DeadSetLayout &dead_set, int workers)
 {
-    const char *query = query_text();
+    const char *query = query_text(run_.kind);
     const PassSizes sizes{run_.pass.plan.jobs.size(), std::strlen(query) + 1, dead_set};
     pg::Carver measure;
     SharedPass::carve(measure, sizes);
 
+    // The server passes on the workers' messages under the error context of this moment.
+    worker_context_ = {error_context_stack,
+                       [](void *code) { *static_cast<int *>(code) = geterrcode(); },
+                       &raised_by_worker_};
+    error_context_stack = &worker_context_;
     context_ = CreateParallelContext(pg::library_name(), "parvac_worker_main", workers);
+    error_context_stack = worker_context_.previous;
+
     shm_toc_estimate_chunk(&context_->estimator, measure.size());
     shm_toc_estimate_keys(&context_->estimator, 1);
     InitializeParallelDSM(context_);
@@ -188,19 +191,19 @@ void Leader::create_segment(const model::DeadSetLayout &dead_set, int workers)
     describe_pass(workers);
     on_dsm_detach(
         context_->seg,
-        [](dsm_segment *, Datum leader) {
-            reinterpret_cast<Leader *>(DatumGetPointer(leader))->collect_results();
+        [](dsm_segment *, Datum self) {
+            reinterpret_cast<ParallelPass *>(DatumGetPointer(self))->collect_results();
         },
         PointerGetDatum(this));
 }
 
-void Leader::describe_tasks()
+void ParallelPass::describe_tasks()
 {
-    // A hash index has a buffer locked at every delay point. A worker's message would leave an
-    // interrupt pending in the leader, the server would skip those points, and the index would run
-    // at full speed. If the vacuum has mostly slept, one worker can spend its budget anyway.
+    // A worker's message leaves an interrupt pending in a leader that has a buffer locked. The
+    // server then skips its delay points, and such an index would run at full speed. If the vacuum
+    // has mostly slept, one worker can spend its budget anyway.
     const model::Duration at_work = pg::now() - run_.started_at - run_.waiting_for_workers;
-    const bool mostly_asleep = 2 * budget::process_spend().asleep > at_work;
+    const bool mostly_asleep = 2 * run_.payer.own_spend().asleep > at_work;
 
     Task *task = shared_.tasks.data();
     for (const model::Job &job : run_.pass.plan.jobs) {
@@ -208,35 +211,36 @@ void Leader::describe_tasks()
         task->indexrelid = RelationGetRelid(run_.relations[job.index]);
         if (const IndexBulkDeleteResult *stats = run_.indexes[job.index].stats)
             task->stats = *stats;
+        const plan::IndexFacts &facts = run_.pass.plan.facts[job.index];
+        task->read_order = facts.read_order;
         task->for_workers = job.shareable;
-        task->for_leader = !job.shareable || !mostly_asleep ||
-                           run_.relations[job.index]->rd_rel->relam != HASH_AM_OID;
+        task->for_leader = !job.shareable || !mostly_asleep || !facts.sleeps_only_locked;
         pg_atomic_init_u32(&task->taken, 0);
         pg_atomic_init_u32(&task->done, 0);
         task++;
     }
 }
 
-void Leader::describe_pass(int workers) const
+void ParallelPass::describe_pass(int workers) const
 {
     PassHeader &header = *shared_.header;
     header.relid = RelationGetRelid(run_.table);
-    header.autovacuum = run_.policy.autovacuum;
     header.phase = run_.pass.phase;
     header.workers_may_leave = !run_.policy.requested;
-    header.invitation = budget::invite_workers();
+    header.invitation = run_.payer.invite_workers();
     header.heap_tuples = info_.num_heap_tuples;
     header.estimated_count = info_.estimated_count;
     header.message_level = info_.message_level;
-    header.ring_size = pg::ring_size_of(info_.strategy);
+    header.ring_size = info_.strategy != nullptr ? run_.ring.size() : 0;
     header.query_id = pgstat_get_my_query_id();
 
     // The workers together get what one process would have.
     const auto hungry = std::ranges::count_if(run_.pass.plan.jobs, [&](const model::Job &job) {
         return job.shareable && run_.relations[job.index]->rd_indam->amusemaintenanceworkmem;
     });
+    const auto kilobytes = static_cast<int>(pg::vacuum_memory(run_.kind) / 1024);
     header.worker_work_mem =
-        std::max(pg::vacuum_work_mem() / std::clamp(static_cast<int>(hungry), 1, workers), 64);
+        std::max(kilobytes / std::clamp(static_cast<int>(hungry), 1, workers), 64);
 
     pg_atomic_init_u32(&header.stage, static_cast<std::uint32_t>(Stage::preparing));
     ConditionVariableInit(&header.stage_changed);
@@ -244,18 +248,18 @@ void Leader::describe_pass(int workers) const
     pg_atomic_init_u32(&header.workers_left, 0);
 }
 
-void Leader::do_own_share()
+void ParallelPass::do_own_share()
 {
-    budget::on_tick([](void *leader) { static_cast<Leader *>(leader)->look_at_workers(); }, this);
-    while (Task *task = shared_.take_task()) {
-        shared_.run_task(*task, run_.table, run_.relations[task->index],
+    run_.pass.parallel = this;
+    while (Task *task = shared_.take_task(run_)) {
+        shared_.run_task(run_, *task, run_.table, run_.relations[task->index],
                          run_.indexes[task->index].methods, info_.strategy);
-        budget::tick();
+        run_.tick();
     }
 }
 
 // The server's own wait has no timeout, and the leader has reports to keep up.
-void Leader::wait_for_workers()
+void ParallelPass::wait_for_workers()
 {
     for (;;) {
         CHECK_FOR_INTERRUPTS();
@@ -266,33 +270,52 @@ void Leader::wait_for_workers()
                         budget::tick_interval.count(), WAIT_EVENT_PARALLEL_FINISH);
         ResetLatch(MyLatch);
         run_.waiting_for_workers += pg::now() - start;
-        budget::tick();
+        run_.tick();
     }
 
     // Raises the error for a worker that never started.
     WaitForParallelWorkersToFinish(context_);
 }
 
-// Reports how far the pass is, and returns the number of workers that have not exited.
-int Leader::look_at_workers()
+int ParallelPass::look_at_workers()
 {
     int running = 0;
+    BackgroundWorkerHandle *blocked = nullptr;
     for (int i = 0; i < context_->nworkers_launched; i++) {
+        BackgroundWorkerHandle *worker = context_->worker[i].bgwhandle;
         pid_t pid = 0;
-        running += GetBackgroundWorkerPid(context_->worker[i].bgwhandle, &pid) != BGWH_STOPPED;
+        const BgwHandleStatus status = GetBackgroundWorkerPid(worker, &pid);
+        running += status != BGWH_STOPPED ? 1 : 0;
+        if (status == BGWH_STARTED && pg::waits_for_catalog(pid))
+            blocked = worker;
     }
-    keep_pool_places(running);
+    dismiss_if_stuck(blocked);
+    plan::keep_pool_places(running);
     monitor::show_workers(running);
     pg::report_indexes_processed(
         static_cast<int>(std::ranges::count_if(shared_.tasks, &Task::is_done)));
     return running;
 }
 
+// A new process reads catalogs that the leader has no need of. Whoever has one of them locked may
+// go on to wait for the table.
+void ParallelPass::dismiss_if_stuck(BackgroundWorkerHandle *blocked)
+{
+    if (blocked == nullptr) {
+        blocked_since_.reset();
+    } else if (!blocked_since_) {
+        blocked_since_ = pg::now();
+    } else if (pg::now() - *blocked_since_ > longest_catalog_wait) {
+        TerminateBackgroundWorker(blocked);
+        dismissed_ = true;
+    }
+}
+
 // Runs as the segment is detached, so however the pass ends. After an error, workers may still be
 // running; what they finish from here on is done again.
-void Leader::collect_results()
+void ParallelPass::collect_results()
 {
-    budget::on_tick(nullptr, nullptr);
+    run_.pass.parallel = nullptr;
     run_.worker_count().launched +=
         static_cast<int>(pg_atomic_read_u32(&shared_.header->workers_started));
 
@@ -303,7 +326,8 @@ void Leader::collect_results()
             run_.indexes[task.index].result = {true, task.stats};
             run_.record_result(task.index, effort, task.stats ? &*task.stats : nullptr);
             InstrAccumParallelQuery(&task.buffer_usage, &task.wal_usage);
-            task.io_time.add_to_process();
+            intercept::add_io_time(task.io_time);
+            run_.time.on_disk += task.on_disk;
             run_.workers_io_time = run_.workers_io_time + task.io_time;
         } else if (task.started_at != model::Time{}) {
             effort.elapsed = pg::now() - task.started_at;
@@ -317,36 +341,31 @@ void Leader::collect_results()
     shared_ = {};
 }
 
-void Leader::recover(ErrorData *error)
+void ParallelPass::recover(ErrorData *error)
 {
     const int code = error->sqlerrcode;
-    if (code != ERRCODE_QUERY_CANCELED && (index_failed_ || is_final(code)))
-        note_failure(RelationGetRelid(run_.table));
-    if (is_final(code))
+    // A watchdog that spares autovacuum workers does not know these, and did not mean to stop one.
+    const bool lost_worker = code == raised_by_worker_ &&
+                             ERRCODE_TO_CATEGORY(code) == ERRCODE_OPERATOR_INTERVENTION &&
+                             (run_.kind == RunKind::autovacuum || dismissed_);
+    if (!lost_worker && code != ERRCODE_QUERY_CANCELED && (index_failed_ || is_final(code)))
+        plan::remember_failed_pass(RelationGetRelid(run_.table));
+    if (!lost_worker && is_final(code))
         ReThrowError(error);
 
-    run_.policy.veto = index_failed_ ? SerialReason::earlier_failure : reason_;
+    run_.policy.veto = index_failed_ && !lost_worker ? SerialReason::earlier_failure : reason_;
     for (int i = 0; i < std::ssize(run_.indexes); i++) {
         if (!run_.indexes[i].result.filled)
             monitor::show_index_state(pg::backend_number(), i, monitor::IndexState::waiting);
     }
 
     error->elevel = WARNING;
-    error->message =
-        psprintf("vacuuming the indexes of \"%s.%s\" serially after an error: %s",
-                 NameStr(run_.identity.schema), NameStr(run_.identity.table), error->message);
+    error->message = psprintf("vacuuming the indexes of \"%s.%s\" serially after an error: %s",
+                              NameStr(run_.identity.schema), NameStr(run_.identity.table),
+                              lost_worker && dismissed_
+                                  ? "a parallel worker had to wait for a lock on a system catalog"
+                                  : error->message);
     ThrowErrorData(error);
 }
 
-} // namespace
-
-void run_parallel_pass(RunState &run, const IndexVacuumInfo &info)
-{
-    // The server's context would blame its first index for whatever happens here.
-    ErrorContextCallback *server_context =
-        std::exchange(error_context_stack, run.outer_error_context);
-    Leader(run, info).lead();
-    error_context_stack = server_context;
-}
-
-} // namespace parvac::vacuum
+} // namespace parvac::index

@@ -1,5 +1,6 @@
-#include "parvac/pg/clock.hpp"
 #include "parvac/index/shared_pass.hpp"
+#include "parvac/io/disk_clock.hpp"
+#include "parvac/pg/clock.hpp"
 
 extern "C" {
 #include "access/parallel.h"
@@ -7,10 +8,12 @@ extern "C" {
 #include "utils/wait_event.h"
 }
 
-namespace parvac::vacuum
+namespace parvac::index
 {
 namespace
 {
+
+using plan::Phase;
 
 struct TaskContext {
     Task *task;
@@ -30,10 +33,10 @@ void describe_task(void *argument)
                context->index, context->schema, context->table);
 }
 
-bool suits_this_process(const Task &task, Phase phase)
+bool suits(const Participant &self, const Task &task, Phase phase)
 {
     // After the failsafe the server asks for one more bulk delete, of its first index.
-    if (phase == Phase::bulk_delete && task.index > 0 && budget::failsafe_fired())
+    if (phase == Phase::bulk_delete && task.index > 0 && self.payer.failsafe_fired())
         return false;
     return IsParallelWorker() ? task.for_workers : task.for_leader;
 }
@@ -81,17 +84,17 @@ Stage SharedPass::wait_until_prepared() const
     return stage();
 }
 
-Task *SharedPass::take_task() const
+Task *SharedPass::take_task(const Participant &self) const
 {
     for (Task &task : tasks) {
-        if (pg_atomic_read_u32(&task.taken) == 0 && suits_this_process(task, header->phase) &&
+        if (pg_atomic_read_u32(&task.taken) == 0 && suits(self, task, header->phase) &&
             pg_atomic_exchange_u32(&task.taken, 1) == 0)
             return &task;
     }
     return nullptr;
 }
 
-void SharedPass::run_task(Task &task, Relation table, Relation index,
+void SharedPass::run_task(Participant &self, Task &task, Relation table, Relation index,
                           const intercept::IndexMethods &methods,
                           BufferAccessStrategy strategy) const
 {
@@ -104,7 +107,7 @@ void SharedPass::run_task(Task &task, Relation table, Relation index,
     info.strategy = strategy;
 
     model::DeadSet dead_set(header->sizes.dead_set, dead_words);
-    const IndexCall call{header->invitation.leader, task.index, header->phase, methods,
+    const IndexCall call{task.index, header->phase, task.read_order, methods,
                          DeadLookup::in(dead_set)};
 
     // An access method may free or enlarge what it is given.
@@ -122,7 +125,8 @@ void SharedPass::run_task(Task &task, Relation table, Relation index,
     task.worker_pid = IsParallelWorker() ? MyProcPid : 0;
     task.started_at = pg::now();
     const pg::IoTime io_before = pg::IoTime::of_process();
-    stats = call.run(info, stats, task.effort);
+    const io::DiskClock disk_before = io::DiskClock::read(self.payer);
+    stats = call.run(self, info, stats, task.effort);
     error_context_stack = callback.previous;
 
     task.stats = stats != nullptr ? std::optional(*stats) : std::nullopt;
@@ -130,9 +134,10 @@ void SharedPass::run_task(Task &task, Relation table, Relation index,
         InstrEndParallelQuery(&task.buffer_usage, &task.wal_usage);
         InstrStartParallelQuery();
         task.io_time = pg::IoTime::of_process() - io_before;
+        task.on_disk = io::DiskClock::read(self.payer).since(disk_before, {}).time;
     }
     pg_write_barrier();
     pg_atomic_write_u32(&task.done, 1);
 }
 
-} // namespace parvac::vacuum
+} // namespace parvac::index

@@ -2,21 +2,22 @@
 //
 // It inherits PROC_IN_VACUUM with its leader's snapshot. It must never get PROC_IS_AUTOVACUUM, with
 // which a lock waiter could cancel an anti-wraparound vacuum; it yields through its leader.
-#include "parvac/model/plan.hpp"
 #include "parvac/index/shared_pass.hpp"
+#include "parvac/intercept/server_state.hpp"
+#include "parvac/model/plan.hpp"
 
 extern "C" {
 #include "access/table.h"
 #include "pgstat.h"
 #include "storage/dsm.h"
-#include "storage/proc.h"
-#include "tcop/tcopprot.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 PGDLLEXPORT void parvac_worker_main(dsm_segment *segment, shm_toc *toc);
 }
 
 using namespace parvac;
-using namespace parvac::vacuum;
+using namespace parvac::index;
 
 namespace
 {
@@ -38,6 +39,16 @@ bool try_to_leave(PassHeader &header, const Effort &effort, std::uint32_t left_b
     return true;
 }
 
+// Monitors count the texts that begin as an autovacuum worker's does.
+void show_index_of_autovacuum(Relation index)
+{
+    pgstat_report_activity(
+        STATE_RUNNING,
+        psprintf("parvac: index %s, for autovacuum",
+                 quote_qualified_identifier(get_namespace_name(RelationGetNamespace(index)),
+                                            RelationGetRelationName(index))));
+}
+
 } // namespace
 
 void parvac_worker_main(dsm_segment * /*segment*/, shm_toc *toc)
@@ -45,31 +56,35 @@ void parvac_worker_main(dsm_segment * /*segment*/, shm_toc *toc)
     const SharedPass pass = SharedPass::attach(toc);
     PassHeader &header = *pass.header;
 
-    // Like its leader. As a superuser's process, it would stop others' DROP DATABASE ... FORCE.
-    if (header.autovacuum)
-        MyProc->roleId = InvalidOid;
-
-    debug_query_string = pstrdup(pass.query.data());
-    pgstat_report_activity(STATE_RUNNING, debug_query_string);
+    const model::RunKind kind = header.invitation.kind;
+    const char *query = pstrdup(pass.query.data());
+    intercept::become_index_worker(kind, query, header.worker_work_mem);
+    pgstat_report_activity(STATE_RUNNING, query);
     pgstat_report_query_id(header.query_id, false);
-    maintenance_work_mem = header.worker_work_mem;
 
     // The leader's locks, which do not conflict within its lock group.
     Relation table = table_open(header.relid, ShareUpdateExclusiveLock);
-    BufferAccessStrategy strategy = pg::make_ring(header.ring_size);
+    BufferAccessStrategy strategy = intercept::make_ring(header.ring_size);
     pg_atomic_fetch_add_u32(&header.workers_started, 1);
 
     if (pass.wait_until_prepared() == Stage::running) {
         InstrStartParallelQuery();
-        budget::join_vacuum(header.invitation);
-        while (Task *task = pass.take_task()) {
+        Participant self;
+        self.kind = kind;
+        self.leader = header.invitation.leader;
+        self.payer.join(header.invitation);
+        self.enter();
+        while (Task *task = pass.take_task(self)) {
             const std::uint32_t left_before = pg_atomic_read_u32(&header.workers_left);
             Relation index = index_open(task->indexrelid, RowExclusiveLock);
-            pass.run_task(*task, table, index, intercept::IndexMethods::of(index), strategy);
+            if (kind == model::RunKind::autovacuum)
+                show_index_of_autovacuum(index);
+            pass.run_task(self, *task, table, index, intercept::IndexMethods::of(index), strategy);
             index_close(index, RowExclusiveLock);
             if (header.workers_may_leave && try_to_leave(header, task->effort, left_before))
                 break;
         }
+        self.leave();
     }
     table_close(table, ShareUpdateExclusiveLock);
 }

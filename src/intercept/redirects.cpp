@@ -1,4 +1,5 @@
 #include <ctime>
+#include <type_traits>
 #include <utility>
 
 #include <sys/select.h>
@@ -23,13 +24,23 @@ constexpr const char *sleep_function = pg::sleeps_in_select ? "select" : "nanosl
 
 RedirectStatus status;
 VacuumHandler vacuum_handler;
+SampleHandler sample_handler;
 DelayHandler delay_handler;
+decltype(TableAmRoutine::scan_analyze_next_block) real_next_block;
 void *real_sleep;
 bool probe_was_called;
 
 void vacuum_redirect(Relation table, VacuumParams *params, BufferAccessStrategy strategy)
 {
     vacuum_handler(table, params, strategy);
+}
+
+// The other arguments differ between versions.
+template <typename... Arguments>
+bool next_block_redirect(TableScanDesc scan, Arguments... arguments)
+{
+    sample_handler(scan->rs_rd);
+    return real_next_block(scan, arguments...);
 }
 
 bool handled_as_delay(std::chrono::nanoseconds asked)
@@ -62,11 +73,12 @@ int select_redirect(int count, fd_set *read, fd_set *write, fd_set *except, time
     return reinterpret_cast<decltype(&select)>(real_sleep)(count, read, write, except, asked);
 }
 
-const char *set_relation_vacuum(VacuumHandler function)
+// In place, because heap_getnext knows heap by the address of this struct.
+template <typename Method>
+const char *set_heap_method(Method TableAmRoutine::*method, std::type_identity_t<Method> function)
 {
-    // In place, because heap_getnext knows heap by the address of this struct.
     auto *heap = const_cast<TableAmRoutine *>(GetHeapamTableAmRoutine());
-    return patch_pointer(&heap->relation_vacuum, reinterpret_cast<void *>(function));
+    return patch_pointer(&(heap->*method), reinterpret_cast<void *>(function));
 }
 
 // Vacuums a table that is nothing but its access method, found as the relcache finds it.
@@ -108,7 +120,11 @@ const char *redirect_vacuum()
     // The dead set reads heap_vacuum_rel's own store of TIDs, so nothing may stand in between.
     if (GetHeapamTableAmRoutine()->relation_vacuum != heap_vacuum_rel)
         return "another extension has replaced heap's vacuum";
-    if (const char *failure = set_relation_vacuum(vacuum_redirect))
+    if (const char *failure = set_heap_method(&TableAmRoutine::relation_vacuum, vacuum_redirect))
+        return failure;
+    real_next_block = GetHeapamTableAmRoutine()->scan_analyze_next_block;
+    if (const char *failure =
+            set_heap_method(&TableAmRoutine::scan_analyze_next_block, next_block_redirect))
         return failure;
     return vacuum_reaches_handler() ? nullptr : "a test vacuum did not reach parvac";
 }
@@ -129,23 +145,27 @@ void remove_redirects()
 {
     // Should the system refuse this too, what stays in place passes every call on.
     vacuum_handler = heap_vacuum_rel;
+    sample_handler = [](Relation) {};
     delay_handler = [](std::chrono::nanoseconds) { return false; };
 
     if (GetHeapamTableAmRoutine()->relation_vacuum == vacuum_redirect)
-        set_relation_vacuum(heap_vacuum_rel);
+        set_heap_method(&TableAmRoutine::relation_vacuum, heap_vacuum_rel);
+    if (real_next_block != nullptr)
+        set_heap_method(&TableAmRoutine::scan_analyze_next_block, real_next_block);
     if (real_sleep != nullptr)
         redirect_import(sleep_function, real_sleep);
 }
 
 } // namespace
 
-void install_redirects(VacuumHandler on_vacuum, DelayHandler on_delay)
+void install_redirects(VacuumHandler on_vacuum, SampleHandler on_sample, DelayHandler on_delay)
 {
     status.vacuum_failure = redirect_vacuum();
     status.delay_failure = redirect_delay();
     status.active = status.vacuum_failure == nullptr && status.delay_failure == nullptr;
     if (status.active) {
         vacuum_handler = on_vacuum;
+        sample_handler = on_sample;
         delay_handler = on_delay;
         return;
     }

@@ -6,7 +6,7 @@ extern "C" {
 #include "utils/wait_event.h"
 }
 
-namespace parvac::vacuum
+namespace parvac::io
 {
 namespace
 {
@@ -173,4 +173,4 @@ void ReadQueue::leave(bool entered)
     pg_atomic_sub_fetch_u32(&readers_, 1);
 }
 
-} // namespace parvac::vacuum
+} // namespace parvac::io

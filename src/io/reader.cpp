@@ -5,7 +5,7 @@
 // the leader's lock group, so that its lock also keeps the leader from truncating the table.
 #include <cstring>
 
-#include "parvac/pg/heap_pages.hpp"
+#include "parvac/intercept/server_state.hpp"
 #include "parvac/pg/library.hpp"
 #include "parvac/io/reader.hpp"
 
@@ -20,7 +20,7 @@ extern "C" {
 PGDLLEXPORT void parvac_reader_main(Datum argument);
 }
 
-namespace parvac::vacuum
+namespace parvac::io
 {
 namespace
 {
@@ -30,7 +30,7 @@ struct Assignment {
     ReadQueue::Ticket ticket = 0;
     Oid role = InvalidOid;
     LockRelId table{};
-    pg::HeapFile file;
+    pg::RelationFile file;
     int ring_size = 0;
     bool track_io_timing = false;
 };
@@ -60,7 +60,8 @@ bool try_to_lock(const LockRelId &table)
 // lock and gets a page from the queue, the file is the table's, and cannot shrink.
 void load_pages(ReadQueue &queue, const Assignment &assignment)
 {
-    const auto rings = pg::make_longer_ring(assignment.ring_size, ReadQueue::length);
+    BufferAccessStrategy ring = intercept::make_ring(
+        assignment.ring_size > 0 ? assignment.ring_size + ReadQueue::length : 0);
     const BufferUsage &usage = pgBufferUsage;
     std::optional<BlockNumber> size;
     BlockNumber hits_in_a_row = 0;
@@ -72,7 +73,7 @@ void load_pages(ReadQueue &queue, const Assignment &assignment)
             break;
 
         const int64 misses = usage.shared_blks_read;
-        assignment.file.load(*block, rings[misses % rings.size()]);
+        assignment.file.load(*block, ring);
         queue.let_go({usage.shared_blks_hit, usage.shared_blks_read});
 
         hits_in_a_row = usage.shared_blks_read == misses ? hits_in_a_row + 1 : 0;
@@ -83,8 +84,7 @@ void load_pages(ReadQueue &queue, const Assignment &assignment)
 
 } // namespace
 
-BackgroundWorkerHandle *launch_reader(Relation table, BufferAccessStrategy ring,
-                                      ReadQueue::Ticket ticket)
+BackgroundWorkerHandle *launch_reader(Relation table, int ring_size, ReadQueue::Ticket ticket)
 {
     BackgroundWorker worker{};
     snprintf(worker.bgw_name, sizeof worker.bgw_name, "parvac reader for PID %d", MyProcPid);
@@ -102,8 +102,8 @@ BackgroundWorkerHandle *launch_reader(Relation table, BufferAccessStrategy ring,
                                 .ticket = ticket,
                                 .role = MyProc->roleId,
                                 .table = table->rd_lockInfo.lockRelId,
-                                .file = pg::HeapFile::of(table),
-                                .ring_size = pg::ring_size_of(ring),
+                                .file = pg::RelationFile::of(table),
+                                .ring_size = ring_size,
                                 .track_io_timing = track_io_timing};
     std::memcpy(worker.bgw_extra, &assignment, sizeof assignment);
 
@@ -111,12 +111,12 @@ BackgroundWorkerHandle *launch_reader(Relation table, BufferAccessStrategy ring,
     return RegisterDynamicBackgroundWorker(&worker, &handle) ? handle : nullptr;
 }
 
-} // namespace parvac::vacuum
+} // namespace parvac::io
 
 void parvac_reader_main(Datum /*argument*/)
 {
     using namespace parvac;
-    using namespace parvac::vacuum;
+    using namespace parvac::io;
 
     Assignment assignment;
     std::memcpy(&assignment, MyBgworkerEntry->bgw_extra, sizeof assignment);
@@ -125,14 +125,8 @@ void parvac_reader_main(Datum /*argument*/)
     pqsignal(SIGTERM, die);
     BackgroundWorkerUnblockSignals();
     BackgroundWorkerInitializeConnection(nullptr, nullptr, 0);
-    track_io_timing = assignment.track_io_timing;
     leave_to_leader();
-
-    // Should it outlive its leader, whoever drops or moves the database must wait for it. Whoever
-    // may end the leader may end it too.
-    MyProc->roleId = assignment.role;
-    pg_write_barrier();
-    MyProc->databaseId = assignment.table.dbId;
+    intercept::become_reader(assignment.role, assignment.table.dbId, assignment.track_io_timing);
 
     // Runs after an aborted transaction has released its pin.
     static bool entered;

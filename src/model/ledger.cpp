@@ -57,7 +57,8 @@ bool in_own_account(const Claim &claim)
 // give(claim, amount, held_by_ceiling) is called last, once for each claim that is not exempt.
 template <typename Wanted, typename OwnSupply, typename Give>
 void divide(std::span<Claim> claims, double ceiling_supply, double shared_supply,
-            const Wanted &wanted, const OwnSupply &own_supply, const Give &give)
+            bool shared_above_ceiling, const Wanted &wanted, const OwnSupply &own_supply,
+            const Give &give)
 {
     const auto member_demand = [&](const Claim &claim) {
         return Demand{claim.terms.weight * claim.terms.rate.per_second, wanted(claim)};
@@ -76,13 +77,15 @@ void divide(std::span<Claim> claims, double ceiling_supply, double shared_supply
     shared.amount = std::min(shared.amount, shared_supply);
 
     const double ceiling_level = level_for(ceiling_supply, [&](const auto &visit) {
-        visit(shared);
+        if (!shared_above_ceiling)
+            visit(shared);
         for (const Claim &claim : claims) {
-            if (in_own_account(claim))
+            if (in_own_account(claim) && !claim.terms.above_ceiling)
                 visit(own_demand(claim));
         }
     });
-    const double shared_part = shared.weight > 0 ? shared.share_at(ceiling_level) : 0;
+    const double shared_part =
+        shared.weight > 0 && !shared_above_ceiling ? shared.share_at(ceiling_level) : shared.amount;
     const double member_level = level_for(shared_part, [&](const auto &visit) {
         for (const Claim &claim : claims) {
             if (in_shared_account(claim))
@@ -95,7 +98,8 @@ void divide(std::span<Claim> claims, double ceiling_supply, double shared_supply
             give(claim, member_demand(claim).share_at(member_level), shared_part < shared.amount);
         } else if (in_own_account(claim)) {
             const Demand demand = own_demand(claim);
-            const double share = demand.share_at(ceiling_level);
+            const double share =
+                claim.terms.above_ceiling ? demand.amount : demand.share_at(ceiling_level);
             give(claim, share, share < demand.amount);
         }
     }
@@ -136,13 +140,14 @@ void Ledger::pour(std::span<Claim> claims, Time now)
         return std::max(full(claim) - claim.granted, 0.0);
     };
     divide(
-        claims, ceiling_.reserve, shared_.reserve, room,
+        claims, ceiling_.reserve, shared_.reserve, shared_above_ceiling_, room,
         [](const Claim &claim) { return claim.reserve; },
         [&](Claim &claim, Cost amount, bool held_by_ceiling) {
             claim.granted = std::min(claim.granted + amount, full(claim));
             claim.held_by_ceiling = held_by_ceiling;
             (in_shared_account(claim) ? shared_.reserve : claim.reserve) -= amount;
-            ceiling_.reserve -= amount;
+            if (is_under_ceiling(claim))
+                ceiling_.reserve -= amount;
         });
 
     trim_reserve(ceiling_.reserve, ceiling_.rate, ceiling_.interval);
@@ -159,9 +164,11 @@ void Ledger::rebalance(std::span<Claim> claims)
     int members = 0;
     double rate_sum = 0;
     Duration interval = min_credit_interval;
+    shared_above_ceiling_ = false;
     for (const Claim &claim : claims) {
         if (in_shared_account(claim)) {
             members++;
+            shared_above_ceiling_ = shared_above_ceiling_ || claim.terms.above_ceiling;
             rate_sum += claim.terms.rate.per_second;
             interval = std::max(interval, claim.terms.interval);
         }
@@ -177,13 +184,14 @@ void Ledger::rebalance(std::span<Claim> claims)
         claim.held_by_ceiling = false;
     }
     divide(
-        claims, ceiling_.rate.per_second, shared_.rate.per_second,
+        claims, ceiling_.rate.per_second, shared_.rate.per_second, shared_above_ceiling_,
         [](const Claim &) { return infinity; },
         [](const Claim &claim) { return claim.terms.rate.per_second; },
         [&](Claim &claim, double rate, bool held_by_ceiling) {
             const Rate account_rate = in_shared_account(claim) ? shared_.rate : claim.terms.rate;
             claim.fair_rate = Rate{rate};
-            claim.top_rate = std::min(account_rate, ceiling_.rate);
+            claim.top_rate =
+                is_under_ceiling(claim) ? std::min(account_rate, ceiling_.rate) : account_rate;
             claim.held_by_ceiling = held_by_ceiling;
         });
 
@@ -203,7 +211,13 @@ void Ledger::release(Claim &claim)
     const Cost credit = std::max(claim.granted - claim.charged, 0.0);
     claim.granted = claim.charged;
     (in_shared_account(claim) ? shared_.reserve : claim.reserve) += credit;
-    ceiling_.reserve += credit;
+    if (is_under_ceiling(claim))
+        ceiling_.reserve += credit;
+}
+
+bool Ledger::is_under_ceiling(const Claim &claim) const
+{
+    return !(in_shared_account(claim) ? shared_above_ceiling_ : claim.terms.above_ceiling);
 }
 
 } // namespace parvac::model

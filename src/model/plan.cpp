@@ -12,16 +12,20 @@ namespace
 // Work comes in bursts, so processes keep up with a budget only if they have time to spare.
 constexpr double max_busy_share = 0.8;
 
-// The pass cannot be shorter than its longest job, so only enough workers to do the rest
-// meanwhile. Sizes say too little about time to weigh that against their start-up.
-int guess_workers(std::span<const Job> jobs)
+// The pass cannot be shorter than its longest job, or than the floor that the budget sets, so only
+// enough workers to do the rest meanwhile. Sizes say too little about time to weigh that against
+// their start-up.
+int guess_workers(std::span<const Job> jobs, Seconds floor)
 {
     Seconds total{};
     for (const Job &job : jobs)
         total += job.work;
-    if (jobs.front().work <= Duration::zero())
+    if (total < floor)
+        return 0;
+    const Seconds shortest = std::max<Seconds>(jobs.front().work, floor);
+    if (shortest <= Seconds::zero())
         return 1;
-    return std::max(static_cast<int>(std::ceil(total / jobs.front().work)) - 1, 1);
+    return std::max(static_cast<int>(std::ceil(total / shortest)) - 1, 1);
 }
 
 } // namespace
@@ -64,10 +68,12 @@ WorkerAdvice advise_workers(std::span<const Job> jobs, Rate rate, std::span<Dura
     const int most = std::min(max_useful_workers(jobs), static_cast<int>(scratch.size()) - 1);
     if (most <= 0)
         return {};
-    if (std::ranges::any_of(jobs, [](const Job &job) { return job.large && !job.measured; }))
-        return {std::min(guess_workers(jobs), most), false};
+    const bool guessing =
+        std::ranges::any_of(jobs, [](const Job &job) { return job.large && !job.measured; });
 
     const auto best_above = [&](Seconds floor) {
+        if (guessing)
+            return std::min(guess_workers(jobs, floor), most);
         int best = 0;
         Seconds shortest(infinity);
         for (int workers = 0; workers <= most; workers++) {

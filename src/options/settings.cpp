@@ -32,9 +32,9 @@ void define_settings()
     DefineCustomIntVariable(
         "parvac.autovacuum_pool_size",
         "Sets the maximum number of parallel workers that all autovacuums hold together.",
-        "-1 means half of the parallel workers that the server can run.", &autovacuum_pool_size,
-        autovacuum_pool_size, -1, MAX_PARALLEL_WORKER_LIMIT, PGC_SIGHUP, 0, nullptr, nullptr,
-        nullptr);
+        "-1 means up to half of the parallel workers that the server can run, leaving four worker slots free.",
+        &autovacuum_pool_size, autovacuum_pool_size, -1, MAX_PARALLEL_WORKER_LIMIT, PGC_SIGHUP, 0,
+        nullptr, nullptr, nullptr);
     DefineCustomRealVariable("parvac.max_cost_rate",
                              "Sets the cost units a second that all vacuums may spend together.",
                              "0 means no ceiling.", &max_cost_rate, max_cost_rate, 0, DBL_MAX,
@@ -55,7 +55,9 @@ int autovacuum_pool_limit()
     if (autovacuum_pool_size >= 0)
         return autovacuum_pool_size;
     // The supervisor and the logical replication launcher each keep a worker slot.
-    return std::max(std::min(max_parallel_workers, max_worker_processes - 2) / 2, 0);
+    const int slots = max_worker_processes - 2;
+    return std::max(
+        std::min(std::min(max_parallel_workers, slots) / 2, slots - spared_worker_slots), 0);
 }
 
 } // namespace parvac::options

@@ -11,7 +11,11 @@ namespace parvac::pg
 namespace
 {
 
-bool frozen;
+bool is_reporting_vacuum()
+{
+    return pgstat_track_activities && MyBEEntry != nullptr &&
+           MyBEEntry->st_progress_command == PROGRESS_COMMAND_VACUUM;
+}
 
 } // namespace
 
@@ -30,26 +34,43 @@ void report_delay_time([[maybe_unused]] std::chrono::nanoseconds time)
 #endif
 }
 
-void stop_sending_delay_time()
+std::optional<std::uint64_t> reported_dead_items()
 {
-#if PG_VERSION_NUM >= 180000
-    track_cost_delay_timing = false;
+    if (!is_reporting_vacuum())
+        return std::nullopt;
+#if PG_VERSION_NUM >= 170000
+    return MyBEEntry->st_progress_param[PROGRESS_VACUUM_NUM_DEAD_ITEM_IDS];
+#else
+    return MyBEEntry->st_progress_param[PROGRESS_VACUUM_NUM_DEAD_TUPLES];
 #endif
 }
 
-void freeze_progress()
+HeapPosition HeapPosition::current()
 {
-    frozen = frozen || pgstat_track_activities;
-    pgstat_track_activities = false;
+    if (!is_reporting_vacuum())
+        return {};
+
+    const auto block = [](int column) {
+        return static_cast<BlockNumber>(MyBEEntry->st_progress_param[column]);
+    };
+    const BlockNumber end = block(PROGRESS_VACUUM_TOTAL_HEAP_BLKS);
+    switch (MyBEEntry->st_progress_param[PROGRESS_VACUUM_PHASE]) {
+    case PROGRESS_VACUUM_PHASE_SCAN_HEAP:
+        return {HeapPass::scan, block(PROGRESS_VACUUM_HEAP_BLKS_SCANNED), end};
+    case PROGRESS_VACUUM_PHASE_VACUUM_HEAP:
+        return {HeapPass::vacuum, block(PROGRESS_VACUUM_HEAP_BLKS_VACUUMED), end};
+    default:
+        return {};
+    }
 }
 
-bool thaw_progress()
+bool *delay_timing_setting()
 {
-    if (!frozen)
-        return false;
-    frozen = false;
-    pgstat_track_activities = true;
-    return true;
+#if PG_VERSION_NUM >= 180000
+    return &track_cost_delay_timing;
+#else
+    return nullptr;
+#endif
 }
 
 Oid table_being_analyzed()

@@ -1,32 +1,76 @@
+#include <algorithm>
 #include <cstring>
 #include <span>
 
 #include "parvac/pg/vacuum.hpp"
 
 extern "C" {
+#include "access/multixact.h"
+#include "access/transam.h"
 #include "pgstat.h"
 #include "postmaster/autovacuum.h"
 #include "storage/bufmgr.h"
+#include "storage/lock.h"
 }
 
 namespace parvac::pg
 {
 
-int vacuum_work_mem()
+std::size_t vacuum_memory(model::RunKind kind)
 {
-    return is_autovacuum() && autovacuum_work_mem != -1 ? autovacuum_work_mem
-                                                        : maintenance_work_mem;
+    const bool has_own = kind == model::RunKind::autovacuum && autovacuum_work_mem != -1;
+    return std::size_t{1024} * (has_own ? autovacuum_work_mem : maintenance_work_mem);
+}
+
+FreezeHorizon FreezeHorizon::of_cluster()
+{
+    FreezeHorizon horizon;
+    MultiXactId next = 0;
+    ReadMultiXactIdRange(&horizon.relminmxid, &next);
+    // One aligned word needs no lock.
+#if PG_VERSION_NUM >= 170000
+    horizon.relfrozenxid = TransamVariables->oldestXid;
+#else
+    horizon.relfrozenxid = ShmemVariableCache->oldestXid;
+#endif
+    return horizon;
+}
+
+bool FreezeHorizon::needs_aggressive_scan(const VacuumParams &params) const
+{
+    const auto has_reached = [](std::uint32_t age, int asked, int setting, int most) {
+        return age >= std::min(static_cast<double>(asked >= 0 ? asked : setting), 0.95 * most);
+    };
+    return has_reached(ReadNextTransactionId() - relfrozenxid, params.freeze_table_age,
+                       vacuum_freeze_table_age, autovacuum_freeze_max_age) ||
+           has_reached(ReadNextMultiXactId() - relminmxid, params.multixact_freeze_table_age,
+                       vacuum_multixact_freeze_table_age, MultiXactMemberFreezeThreshold());
+}
+
+bool sets_ring_size(const VacuumStmt &statement)
+{
+    for (int i = 0; i < list_length(statement.options); i++) {
+        if (std::strcmp(list_nth_node(DefElem, statement.options, i)->defname,
+                        "buffer_usage_limit") == 0)
+            return true;
+    }
+    return false;
+}
+
+bool holds_metapage_lock(Oid index)
+{
+    LOCKTAG tag;
+    SET_LOCKTAG_PAGE(tag, MyDatabaseId, index, 0);
+#if PG_VERSION_NUM >= 170000
+    return LockHeldByMe(&tag, ExclusiveLock, false);
+#else
+    return LockHeldByMe(&tag, ExclusiveLock);
+#endif
 }
 
 IoTime IoTime::of_process()
 {
     return {pgStatBlockReadTime, pgStatBlockWriteTime};
-}
-
-void IoTime::add_to_process() const
-{
-    pgStatBlockReadTime += read;
-    pgStatBlockWriteTime += write;
 }
 
 void vacuum_delay_point()
@@ -68,9 +112,9 @@ int ring_size_of(BufferAccessStrategy strategy)
     return GetAccessStrategyBufferCount(strategy);
 }
 
-BufferAccessStrategy make_ring(int size)
+bool ring_size_is_configured()
 {
-    return GetAccessStrategyWithSize(BAS_VACUUM, size * (BLCKSZ / 1024));
+    return find_setting("vacuum_buffer_usage_limit")->source != PGC_S_DEFAULT;
 }
 
 void set_heap_relation(IndexVacuumInfo &info, Relation table)
@@ -102,15 +146,14 @@ bool FreezeHorizon::failsafe_is_due() const
     return vacuum_xid_failsafe_check(relfrozenxid, relminmxid);
 }
 
-// All rings have one size.
 int ring_size_of(BufferAccessStrategy strategy)
 {
-    return strategy != nullptr ? 1 : 0;
+    return strategy != nullptr ? std::min(256 * 1024 / BLCKSZ, NBuffers / 8) : 0;
 }
 
-BufferAccessStrategy make_ring(int size)
+bool ring_size_is_configured()
 {
-    return size > 0 ? GetAccessStrategy(BAS_VACUUM) : nullptr;
+    return false;
 }
 
 void set_heap_relation(IndexVacuumInfo & /*info*/, Relation /*table*/) {}

@@ -8,16 +8,16 @@ extern "C" {
 #include "storage/ipc.h"
 }
 
-namespace parvac::vacuum
+namespace parvac::plan
 {
 namespace
 {
 
-// A key belongs in one set, where it replaces the note that was written longest ago.
+// A key belongs in one set, where it replaces the entry that was written longest ago.
 constexpr std::size_t sets = 1024;
-constexpr std::size_t notes_per_set = 16;
+constexpr std::size_t entries_per_set = 16;
 
-// Beside the phases, which are the subjects of an index's notes.
+// Beside the phases, which are the subjects of an index's entries.
 constexpr std::uint32_t failure_subject = 0xff;
 
 struct Key {
@@ -28,54 +28,54 @@ struct Key {
     bool operator==(const Key &) const = default;
 };
 
-struct Note {
+struct Entry {
     Key key;
     std::uint64_t written = 0; // 0 while free
-    Measurement measurement;
+    IndexTiming timing;
 };
 
 LWLock *lock;
 std::uint64_t *writes;
-std::span<Note> notes;
+std::span<Entry> entries;
 std::span<Key> parallel_passes; // by backend number
 
 // In the postmaster's own memory, which outlives a crash.
 std::array<Key, 256> crashed_passes;
 
-std::span<Note> set_for(const Key &key)
+std::span<Entry> set_for(const Key &key)
 {
     const uint32 hash = hash_bytes(reinterpret_cast<const unsigned char *>(&key), sizeof key);
-    return notes.subspan(hash % sets * notes_per_set, notes_per_set);
+    return entries.subspan(hash % sets * entries_per_set, entries_per_set);
 }
 
-Note *find(const Key &key)
+Entry *find(const Key &key)
 {
-    const std::span<Note> set = set_for(key);
-    const auto found = std::ranges::find(set, key, &Note::key);
+    const std::span<Entry> set = set_for(key);
+    const auto found = std::ranges::find(set, key, &Entry::key);
     return found != set.end() ? &*found : nullptr;
 }
 
-std::optional<Measurement> read(const Key &key)
+std::optional<IndexTiming> read(const Key &key)
 {
-    std::optional<Measurement> measurement;
+    std::optional<IndexTiming> timing;
     pg::locked(lock, LW_SHARED, [&] {
-        if (const Note *note = find(key))
-            measurement = note->measurement;
+        if (const Entry *entry = find(key))
+            timing = entry->timing;
     });
-    return measurement;
+    return timing;
 }
 
-void store(const Key &key, const Measurement &measurement)
+void store(const Key &key, const IndexTiming &timing)
 {
-    Note *note = find(key);
-    if (note == nullptr)
-        note = &*std::ranges::min_element(set_for(key), {}, &Note::written);
-    *note = {key, ++*writes, measurement};
+    Entry *entry = find(key);
+    if (entry == nullptr)
+        entry = &*std::ranges::min_element(set_for(key), {}, &Entry::written);
+    *entry = {key, ++*writes, timing};
 }
 
-void write(const Key &key, const Measurement &measurement)
+void write(const Key &key, const IndexTiming &timing)
 {
-    pg::locked(lock, LW_EXCLUSIVE, [&] { store(key, measurement); });
+    pg::locked(lock, LW_EXCLUSIVE, [&] { store(key, timing); });
 }
 
 // Shared memory may be corrupt by now, so this copies plain numbers and follows no pointer.
@@ -101,47 +101,47 @@ void initialize(LWLock *region_lock)
 
 } // namespace
 
-const pg::SharedRegion notes_region = {
-    "parvac notes",
+const pg::SharedRegion timings_region = {
+    "parvac timings",
     [](pg::Carver &carver) {
         writes = carver.take_one<std::uint64_t>();
-        notes = carver.take<Note>(sets * notes_per_set);
+        entries = carver.take<Entry>(sets * entries_per_set);
         parallel_passes = carver.take<Key>(MaxBackends);
     },
     initialize,
 };
 
-std::optional<Measurement> last_measurement(Oid index, Phase phase)
+std::optional<IndexTiming> last_timing(Oid index, Phase phase)
 {
     return read({MyDatabaseId, index, static_cast<std::uint32_t>(phase)});
 }
 
-void note_measurement(Oid index, Phase phase, const Measurement &measurement)
+void remember_timing(Oid index, Phase phase, const IndexTiming &timing)
 {
-    write({MyDatabaseId, index, static_cast<std::uint32_t>(phase)}, measurement);
+    write({MyDatabaseId, index, static_cast<std::uint32_t>(phase)}, timing);
 }
 
-bool has_failure_note(Oid table)
+bool has_failed_pass(Oid table)
 {
     return read({MyDatabaseId, table, failure_subject}).has_value();
 }
 
-void note_failure(Oid table)
+void remember_failed_pass(Oid table)
 {
     write({MyDatabaseId, table, failure_subject}, {});
 }
 
-void clear_failure_note(Oid table)
+void forget_failed_pass(Oid table)
 {
     pg::locked(lock, LW_EXCLUSIVE, [&] {
-        if (Note *note = find({MyDatabaseId, table, failure_subject}))
-            *note = {};
+        if (Entry *entry = find({MyDatabaseId, table, failure_subject}))
+            *entry = {};
     });
 }
 
-void note_parallel_pass(Oid table)
+void mark_parallel_pass(Oid table)
 {
     parallel_passes[pg::backend_number()] = {MyDatabaseId, table, failure_subject};
 }
 
-} // namespace parvac::vacuum
+} // namespace parvac::plan

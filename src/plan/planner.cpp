@@ -6,16 +6,12 @@
 #include "parvac/plan/planner.hpp"
 
 extern "C" {
-#include "access/amapi.h"
-#include "access/htup_details.h"
-#include "access/nbtree.h"
 #include "catalog/catalog.h"
-#include "catalog/pg_am.h"
 #include "optimizer/paths.h"
 #include "storage/bufmgr.h"
 }
 
-namespace parvac::vacuum
+namespace parvac::plan
 {
 namespace
 {
@@ -28,90 +24,45 @@ SerialReason veto_for(Relation table, bool disabled)
         return SerialReason::temporary_table;
     if (disabled || IsCatalogRelation(table))
         return SerialReason::disabled;
-    if (has_failure_note(RelationGetRelid(table)))
+    if (has_failed_pass(RelationGetRelid(table)))
         return SerialReason::earlier_failure;
     return SerialReason::none;
 }
 
-bool supports(Relation index, Phase phase)
-{
-    int needed = VACUUM_OPTION_PARALLEL_CLEANUP;
-    if (phase == Phase::bulk_delete)
-        needed = VACUUM_OPTION_PARALLEL_BULKDEL;
-    else if (phase == Phase::cleanup_only)
-        needed |= VACUUM_OPTION_PARALLEL_COND_CLEANUP;
-    return (index->rd_indam->amparallelvacuumoptions & needed) != 0;
-}
-
-// Not from the relcache, which simplifies them, and so would run their owner's functions here.
-bool has_expression_or_predicate(Relation index)
-{
-    return !heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, nullptr) ||
-           !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, nullptr);
-}
-
-Restriction restriction_of(Relation index, BlockNumber pages, Phase phase, bool first_pass,
-                           bool autovacuum)
-{
-    const Oid method = index->rd_rel->relam;
-    if (index->rd_indam->amparallelvacuumoptions == VACUUM_OPTION_NO_PARALLEL)
-        return Restriction::opted_out;
-    if (!supports(index, phase))
-        return Restriction::phase_unsupported;
-    // BRIN's cleanup summarizes rows, and users' functions need not be parallel safe.
-    if (method == BRIN_AM_OID && has_expression_or_predicate(index))
-        return Restriction::runs_user_code;
-    if (!is_large(pages))
-        return Restriction::small;
-    // GIN's first call flushes its pending list, and only in an autovacuum worker does it stop
-    // chasing new entries.
-    if (method == GIN_AM_OID && first_pass && autovacuum)
-        return Restriction::pending_list;
-    return Restriction::none;
-}
-
-// Only the proportions matter, for the order of the first run.
-model::Duration guess_work(Relation index, BlockNumber pages, Phase phase)
-{
-    using std::chrono::microseconds;
-    if (phase != Phase::bulk_delete)
-        return microseconds(2) * pages;
-    // GIN's compressed pages hold several times as many TIDs.
-    return microseconds(index->rd_rel->relam == GIN_AM_OID ? 30 : 10) * pages;
-}
-
-model::Job describe_job(int place, Relation index, const IndexFacts &facts, Phase phase)
+model::Job describe_job(int place, const IndexFacts &facts, Phase phase,
+                        const Conditions &conditions)
 {
     model::Job job;
     job.index = place;
     job.large = is_large(facts.pages);
     job.shareable = facts.restriction == Restriction::none;
-    job.work = guess_work(index, facts.pages, phase);
-
-    // This is a whole scan or next to nothing, and the last one does not tell which.
-    if (job.large && phase == Phase::cleanup_only && index->rd_rel->relam == BTREE_AM_OID) {
-        job.measured = !_bt_vacuum_needs_cleanup(index);
-        if (job.measured)
-            job.work = {};
+    if (facts.outlook == Outlook::no_work) {
+        job.measured = true;
         return job;
     }
 
-    const auto last = job.large ? last_measurement(RelationGetRelid(index), phase) : std::nullopt;
+    job.work = facts.work_per_page * facts.pages;
+    job.cost = model::Cost{1} * facts.pages * VacuumCostPageMiss;
+    const auto last = job.large && facts.outlook == Outlook::as_last_time
+                          ? last_timing(facts.indexrelid, phase)
+                          : std::nullopt;
     if (last) {
         const double growth = std::max<double>(facts.pages, 1) / std::max<double>(last->pages, 1);
         job.work = std::chrono::duration_cast<model::Duration>(last->work * growth);
         job.cost = last->cost * growth;
         job.measured = true;
     }
+
+    // Neither a size nor a timing from a warmer day knows of today's disk.
+    if (facts.read_order != io::ReadOrder::none)
+        job.work = std::max(job.work, conditions.wait_per_page * facts.pages);
     return job;
 }
 
 void choose_workers(PassPlan &plan, const WorkerPolicy &policy, model::Rate rate)
 {
-    const int setting = policy.autovacuum ? options::autovacuum_max_parallel_workers
-                                          : max_parallel_maintenance_workers;
-    const char *setting_name = policy.autovacuum ? "parvac.autovacuum_max_parallel_workers"
-                                                 : "max_parallel_maintenance_workers";
+    const int setting = *policy.setting;
+    const char *setting_name = policy.setting_name;
     if (policy.veto != SerialReason::none || setting == 0) {
         plan.reason = policy.veto != SerialReason::none ? policy.veto : SerialReason::disabled;
         if (policy.requested == 0)
@@ -151,18 +102,18 @@ bool is_large(BlockNumber pages)
     return pages >= static_cast<BlockNumber>(min_parallel_index_scan_size);
 }
 
-bool has_several_large(std::span<const Relation> indexes)
+int count_large(std::span<const Relation> indexes)
 {
-    return std::ranges::count_if(indexes, [](Relation index) {
-               return is_large(RelationGetNumberOfBlocks(index));
-           }) > 1;
+    return static_cast<int>(std::ranges::count_if(
+        indexes, [](Relation index) { return is_large(RelationGetNumberOfBlocks(index)); }));
 }
 
 WorkerPolicy WorkerPolicy::for_autovacuum(Relation table, const options::TableOptions &options,
                                           bool skips_indexes)
 {
     WorkerPolicy policy;
-    policy.autovacuum = true;
+    policy.setting = &options::autovacuum_max_parallel_workers;
+    policy.setting_name = "parvac.autovacuum_max_parallel_workers";
     if (options.autovacuum_parallel_workers >= 0)
         policy.requested = options.autovacuum_parallel_workers;
     policy.veto = veto_for(table, policy.requested == 0 || skips_indexes);
@@ -173,11 +124,21 @@ WorkerPolicy WorkerPolicy::for_autovacuum(Relation table, const options::TableOp
 WorkerPolicy WorkerPolicy::for_manual_vacuum(Relation table, const VacuumParams &params)
 {
     WorkerPolicy policy;
+    policy.setting = &max_parallel_maintenance_workers;
+    policy.setting_name = "max_parallel_maintenance_workers";
     if (params.nworkers > 0)
         policy.requested = params.nworkers;
     policy.veto =
         veto_for(table, params.nworkers < 0 || params.index_cleanup == VACOPTVALUE_DISABLED);
     return policy;
+}
+
+int WorkerPolicy::most_workers(std::span<const Relation> indexes) const
+{
+    if (veto != SerialReason::none)
+        return 0;
+    return std::clamp(count_large(indexes) - 1, 0,
+                      std::min(*setting, requested.value_or(*setting)));
 }
 
 void PassPlan::cap(int limit, const char *name, SerialReason reason_if_none)
@@ -196,27 +157,23 @@ void PassPlan::free() const
     pfree(jobs.data());
 }
 
-PassPlan plan_pass(std::span<const Relation> indexes, Phase phase, bool first_pass,
-                   const WorkerPolicy &policy, model::Rate rate)
+PassPlan plan_pass(std::span<IndexFacts> facts, Phase phase, const WorkerPolicy &policy,
+                   const Conditions &conditions)
 {
     PassPlan plan;
-    plan.facts = pg::palloc_span<IndexFacts>(indexes.size());
-    plan.jobs = pg::palloc_span<model::Job>(indexes.size());
+    plan.facts = facts;
+    plan.jobs = pg::palloc_span<model::Job>(facts.size());
 
     std::size_t job_count = 0;
-    for (int i = 0; i < std::ssize(indexes); i++) {
-        IndexFacts &facts = plan.facts[i];
-        facts.pages = RelationGetNumberOfBlocks(indexes[i]);
-        facts.restriction =
-            restriction_of(indexes[i], facts.pages, phase, first_pass, policy.autovacuum);
-        if (!runs_alone(facts.restriction))
-            plan.jobs[job_count++] = describe_job(i, indexes[i], facts, phase);
+    for (int i = 0; i < std::ssize(facts); i++) {
+        if (!runs_alone(facts[i].restriction))
+            plan.jobs[job_count++] = describe_job(i, facts[i], phase, conditions);
     }
     plan.jobs = plan.jobs.first(job_count);
     plan.worth_measuring = std::ranges::count_if(plan.jobs, &model::Job::large) > 1;
 
     model::sort_longest_first(plan.jobs);
-    choose_workers(plan, policy, rate);
+    choose_workers(plan, policy, conditions.rate);
 
     const auto shareable =
         std::partition(plan.jobs.begin(), plan.jobs.end(), std::not_fn(&model::Job::shareable));
@@ -225,4 +182,4 @@ PassPlan plan_pass(std::span<const Relation> indexes, Phase phase, bool first_pa
     return plan;
 }
 
-} // namespace parvac::vacuum
+} // namespace parvac::plan

@@ -1,9 +1,11 @@
 #include <algorithm>
 
 #include "parvac/budget/latest_settings.hpp"
+#include "parvac/options/settings.hpp"
+#include "parvac/pg/processes.hpp"
 #include "parvac/plan/pool.hpp"
 
-namespace parvac::vacuum
+namespace parvac::plan
 {
 namespace
 {
@@ -19,6 +21,13 @@ const pg::SharedRegion pool_region = {
     [](pg::Carver &carver) { held_by_all = carver.take_one<int>(); },
     [](LWLock *region_lock) { lock = region_lock; },
 };
+
+int slots_for_autovacuum()
+{
+    if (!budget::latest_settings().pool_is_default)
+        return max_worker_processes;
+    return std::max(pg::free_worker_slots() - options::spared_worker_slots, 0);
+}
 
 int take_pool_places(int wanted)
 {
@@ -42,4 +51,4 @@ void keep_pool_places(int kept)
     });
 }
 
-} // namespace parvac::vacuum
+} // namespace parvac::plan

@@ -39,6 +39,7 @@ public:
     [[nodiscard]] model::Rate top_rate();
     [[nodiscard]] model::Rate fair_rate();
     [[nodiscard]] bool is_exempt();
+    [[nodiscard]] bool is_above_ceiling();
     [[nodiscard]] Spend spend();
 
 private:
@@ -52,12 +53,11 @@ private:
     pg_atomic_uint64 fair_rate_;
     pg_atomic_uint32 held_by_ceiling_;
     pg_atomic_uint32 exempt_;
+    pg_atomic_uint32 above_ceiling_;
 };
 
-enum class ClaimKind { table, between_tables };
-
 // Gives this process a claim and an empty Tab.
-Tab &open_claim(ClaimKind kind, const CostSource &source, double weight);
+Tab &open_claim(const CostSource &source, double weight);
 
 // Removes this process's claim, if it has one, and forgives its debt. Its workers must be gone.
 void close_claim();
@@ -65,12 +65,18 @@ void close_claim();
 // Lifts every limit from a vacuum, for the wraparound failsafe.
 void exempt_claim(int leader);
 
-// Gives the table that a process is vacuuming a rate of its own, or takes that away. Returns
-// false if there is no such vacuum.
+// Frees a claim from the ceiling and from a lower rate of its own, or holds it to them again.
+void lift_own_limits(int leader, bool lifted);
+
+// From now on, this process's claim pays only the ceiling and not its account.
+void waive_account();
+
+// Gives the table that a process is vacuuming or analyzing a rate of its own, or takes that away.
+// Returns false if there is no such vacuum.
 bool override_rate(int pid, std::optional<model::Rate> rate);
 
-// Applies this process's settings after a reload: the supervisor's to every claim, and while there
-// is no supervisor, a leader's to its own.
+// Applies this process's settings after a reload: the supervisor's to every claim, and a leader's
+// to its own, if they are newer than the supervisor's.
 void publish_settings();
 
 // 0 when none is running.

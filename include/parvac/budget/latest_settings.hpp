@@ -20,6 +20,7 @@ extern const pg::SharedRegion latest_settings_region;
 struct LatestSettings {
     bool enabled = true;
     int pool_limit = 0;
+    bool pool_is_default = true;
     model::Rate ceiling;
     TimestampTz loaded_at = 0;
 };

@@ -7,23 +7,22 @@
 #include "parvac/model/dead_set.hpp"
 #include "parvac/pg/vacuum.hpp"
 
-namespace parvac::vacuum
+namespace parvac::index
 {
 
 struct DeadLookup {
     IndexBulkDeleteCallback callback = nullptr;
     void *state = nullptr;
-    const model::DeadSet *set = nullptr; // unless the lookup is the server's
 
     // The set must outlive the lookup.
     static DeadLookup in(model::DeadSet &set);
 };
 
 // Nothing, if no form fits in this vacuum's memory limit.
-std::optional<model::DeadSetLayout> plan_dead_set(const DeadLookup &server);
+std::optional<model::DeadSetLayout> plan_dead_set(const DeadLookup &server, model::RunKind kind);
 
 // Fills the words. Warns and returns nothing if the result disagrees with the server.
 std::optional<model::DeadSet>
 build_dead_set(const DeadLookup &server, const model::DeadSetLayout &layout, model::Word *words);
 
-} // namespace parvac::vacuum
+} // namespace parvac::index

@@ -1,12 +1,12 @@
 // One call of an index's access method, in whichever process: shown, measured and paid for.
 #pragma once
 
-#include "parvac/intercept/index_methods.hpp"
-#include "parvac/model/units.hpp"
 #include "parvac/index/dead_lookup.hpp"
+#include "parvac/index/participant.hpp"
+#include "parvac/intercept/index_methods.hpp"
 #include "parvac/plan/phase.hpp"
 
-namespace parvac::vacuum
+namespace parvac::index
 {
 
 struct Effort {
@@ -16,15 +16,15 @@ struct Effort {
 };
 
 struct IndexCall {
-    int leader = 0; // its backend number
-    int index = 0;  // its place in the server's order
-    Phase phase = Phase::bulk_delete;
+    int index = 0; // its place in the server's order
+    plan::Phase phase = plan::Phase::bulk_delete;
+    io::ReadOrder read_order = io::ReadOrder::none;
     intercept::IndexMethods methods;
     DeadLookup dead;
 
     // Takes and returns the statistics as the access method does.
-    IndexBulkDeleteResult *run(IndexVacuumInfo &info, IndexBulkDeleteResult *stats,
-                               Effort &effort) const;
+    IndexBulkDeleteResult *run(Participant &self, IndexVacuumInfo &info,
+                               IndexBulkDeleteResult *stats, Effort &effort) const;
 };
 
-} // namespace parvac::vacuum
+} // namespace parvac::index

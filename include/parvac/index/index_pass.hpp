@@ -10,14 +10,14 @@
 // unfinished, and no pass follows that.
 #pragma once
 
-#include "parvac/index/run_state.hpp"
+#include "parvac/index/vacuum.hpp"
 
-namespace parvac::vacuum
+namespace parvac::index
 {
 
-void install_shims(RunState &run);
+void install_shims(Vacuum &run);
 
 // Raises no error.
-void remove_shims();
+void remove_shims(Vacuum &run);
 
-} // namespace parvac::vacuum
+} // namespace parvac::index

@@ -8,7 +8,6 @@
 #include <optional>
 #include <span>
 
-#include "parvac/budget/delay_loop.hpp"
 #include "parvac/index/index_call.hpp"
 
 extern "C" {
@@ -17,7 +16,7 @@ extern "C" {
 #include "storage/shm_toc.h"
 }
 
-namespace parvac::vacuum
+namespace parvac::index
 {
 
 struct Task {
@@ -26,6 +25,7 @@ struct Task {
     // Before and after the call. None stands for the null that an index's first call must get.
     std::optional<IndexBulkDeleteResult> stats;
 
+    io::ReadOrder read_order = io::ReadOrder::none;
     bool for_workers = false;
     bool for_leader = false;
 
@@ -38,6 +38,7 @@ struct Task {
     BufferUsage buffer_usage{};
     WalUsage wal_usage{};
     pg::IoTime io_time;
+    model::Duration on_disk{};
 
     [[nodiscard]] bool is_done();
 };
@@ -54,8 +55,7 @@ enum class Stage : std::uint32_t { preparing, running, called_off };
 struct PassHeader {
     PassSizes sizes;
     Oid relid = InvalidOid;
-    Phase phase = Phase::bulk_delete;
-    bool autovacuum = false;
+    plan::Phase phase = plan::Phase::bulk_delete;
     bool workers_may_leave = false;
     budget::Invitation invitation;
 
@@ -90,10 +90,10 @@ struct SharedPass {
     [[nodiscard]] Stage wait_until_prepared() const;
 
     // The first task that nobody has taken and that this process should, or null.
-    [[nodiscard]] Task *take_task() const;
+    [[nodiscard]] Task *take_task(const Participant &self) const;
 
-    void run_task(Task &task, Relation table, Relation index,
+    void run_task(Participant &self, Task &task, Relation table, Relation index,
                   const intercept::IndexMethods &methods, BufferAccessStrategy strategy) const;
 };
 
-} // namespace parvac::vacuum
+} // namespace parvac::index

@@ -26,7 +26,7 @@ extern "C" {
 #include "storage/condition_variable.h"
 }
 
-namespace parvac::vacuum
+namespace parvac::io
 {
 
 extern const pg::SharedRegion read_queue_region;
@@ -94,4 +94,4 @@ private:
     pg_atomic_uint32 readers_{};
 };
 
-} // namespace parvac::vacuum
+} // namespace parvac::io

@@ -8,14 +8,13 @@ extern "C" {
 #include "postmaster/bgworker.h"
 }
 
-namespace parvac::vacuum
+namespace parvac::io
 {
 
 // Pages enough to outweigh a reader's start and end several times over.
 inline constexpr BlockNumber pages_worth_a_reader = 16 * 1024 * 1024 / BLCKSZ;
 
 // For this process's queue. Null if no worker slot is free.
-BackgroundWorkerHandle *launch_reader(Relation table, BufferAccessStrategy ring,
-                                      ReadQueue::Ticket ticket);
+BackgroundWorkerHandle *launch_reader(Relation table, int ring_size, ReadQueue::Ticket ticket);
 
-} // namespace parvac::vacuum
+} // namespace parvac::io

@@ -105,16 +105,6 @@ public:
 
     [[nodiscard]] bool contains(Block block, Offset offset) const;
 
-    // Starts loading a page's first bits into the cache. Only the flat form knows their place.
-    void prefetch_flat(Block block) const
-    {
-        const std::uint64_t page = std::uint64_t{block} - layout_.first_block;
-        __builtin_prefetch(
-            &body_[page < layout_.block_count ? page * layout_.stride / word_bits : 0]);
-        // Or GCC finds no effect in a function that only prefetches, and drops the call.
-        asm volatile("");
-    }
-
     // Counted from the words, to check them against their source.
     [[nodiscard]] std::uint64_t population() const;
 

@@ -29,8 +29,9 @@ struct Terms {
     Rate rate;
     Duration interval = min_credit_interval;
     double weight = 1;
-    bool shared = false; // else, or if unlimited, it has an account of its own
-    bool exempt = false; // from every limit, the ceiling too
+    bool shared = false;        // else, or if unlimited, it has an account of its own
+    bool exempt = false;        // from every limit, the ceiling too
+    bool above_ceiling = false; // held by its account alone, as are all who share that
 };
 
 struct Claim {
@@ -65,6 +66,9 @@ private:
         Cost reserve = 0;
     };
 
+    [[nodiscard]] bool is_under_ceiling(const Claim &claim) const;
+
+    bool shared_above_ceiling_ = false;
     Account shared_;
     Account ceiling_;
     Time poured_at_;

@@ -15,8 +15,8 @@ inline constexpr Duration worker_start_up = std::chrono::milliseconds(3);
 struct Job {
     int index = 0;          // its place in the server's order
     Duration work{};        // expected, without sleep
-    Cost cost = 0;          // expected; 0 if not measured
-    bool measured = false;  // else the work is a guess from its size
+    Cost cost = 0;          // expected
+    bool measured = false;  // else work and cost are guesses from its size
     bool large = false;     // big enough to be worth a process
     bool shareable = false; // a worker may take it
 };

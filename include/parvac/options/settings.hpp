@@ -12,6 +12,9 @@ extern int history_size;
 
 void define_settings();
 
+// What the default pool leaves free, for queries, replication and scheduled jobs.
+inline constexpr int spared_worker_slots = 4;
+
 // parvac.autovacuum_pool_size, with its default of -1 worked out.
 int autovacuum_pool_limit();
 

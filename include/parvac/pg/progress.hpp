@@ -2,6 +2,8 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
+#include <optional>
 
 #include "parvac/pg/server.hpp"
 
@@ -13,12 +15,25 @@ inline constexpr bool reports_indexes_processed = PG_VERSION_NUM >= 170000;
 void report_indexes_processed(int count);
 void report_delay_time(std::chrono::nanoseconds time);
 
-// Keeps a parallel worker from sending its delay time to the leader, which would wake it.
-void stop_sending_delay_time();
+// The server's own count of the dead TIDs in this pass. Nothing, if track_activities is off.
+std::optional<std::uint64_t> reported_dead_items();
 
-// While the row is frozen, the server's writes to it are ignored. Thawing says whether it was.
-void freeze_progress();
-bool thaw_progress();
+// Whether the server's own vacuum of the heap reads ahead.
+inline constexpr bool vacuum_reads_ahead = PG_VERSION_NUM >= 180000;
+
+enum class HeapPass : std::uint8_t { none, scan, vacuum };
+
+// How far this process's vacuum is. No pass if track_activities is off.
+struct HeapPosition {
+    HeapPass pass = HeapPass::none;
+    BlockNumber block = 0; // the next to be scanned, or the last that was scanned or vacuumed
+    BlockNumber end = 0;
+
+    static HeapPosition current();
+};
+
+// The setting under which a parallel worker sends its delay time to the leader; null if none.
+bool *delay_timing_setting();
 
 // The table that this process is analyzing; InvalidOid if none, or if track_activities is off.
 Oid table_being_analyzed();

@@ -1,6 +1,9 @@
 // The server's vacuum, the same way on every version.
 #pragma once
 
+#include <cstddef>
+
+#include "parvac/model/run_kind.hpp"
 #include "parvac/pg/server.hpp"
 
 extern "C" {
@@ -19,9 +22,9 @@ inline constexpr bool autovacuum_reloads_mid_table = PG_VERSION_NUM >= 160000;
 // pg_usleep calls select on 15, and nanosleep later.
 inline constexpr bool sleeps_in_select = PG_VERSION_NUM < 160000;
 
-inline bool is_autovacuum()
+inline model::RunKind kind_of_process()
 {
-    return MyBackendType == B_AUTOVAC_WORKER;
+    return MyBackendType == B_AUTOVAC_WORKER ? model::RunKind::autovacuum : model::RunKind::manual;
 }
 
 // What the server's delay points go by. On 15 these are the settings themselves.
@@ -33,8 +36,8 @@ void update_working_costs();
 
 void vacuum_delay_point();
 
-// The memory that a vacuum in this process may use, in kB.
-int vacuum_work_mem();
+// The memory that such a vacuum may use.
+std::size_t vacuum_memory(model::RunKind kind);
 
 // What the wraparound failsafe looks at.
 struct FreezeHorizon {
@@ -46,12 +49,25 @@ struct FreezeHorizon {
         return {table->rd_rel->relfrozenxid, table->rd_rel->relminmxid};
     }
 
+    // Of the oldest database. The server leaves out invalid ones whenever it works this out, which
+    // past the freeze age is at the end of every autovacuum worker.
+    static FreezeHorizon of_cluster();
+
     [[nodiscard]] bool failsafe_is_due() const;
+
+    // Whether a vacuum that starts now skips only the pages that are frozen.
+    [[nodiscard]] bool needs_aggressive_scan(const VacuumParams &params) const;
 };
 
-// A buffer ring as a number that another process can make the same ring from.
+// In pages; 0 for no ring. On 15 this is right only for a vacuum's default ring.
 int ring_size_of(BufferAccessStrategy strategy);
-BufferAccessStrategy make_ring(int size);
+
+// Whether a VACUUM statement or the configuration sets the ring's size.
+bool sets_ring_size(const VacuumStmt &statement);
+bool ring_size_is_configured();
+
+// Whether this process has the lock under which GIN flushes the index's pending list.
+bool holds_metapage_lock(Oid index);
 
 void set_heap_relation(IndexVacuumInfo &info, Relation table);
 
@@ -61,8 +77,6 @@ struct IoTime {
     int64 write = 0;
 
     static IoTime of_process();
-    void add_to_process() const;
-    void remove_from_process() const { (IoTime{} - *this).add_to_process(); }
 
     IoTime operator+(const IoTime &other) const { return {read + other.read, write + other.write}; }
     IoTime operator-(const IoTime &other) const { return {read - other.read, write - other.write}; }

@@ -10,27 +10,27 @@
 #include "parvac/pg/memory.hpp"
 #include "parvac/plan/phase.hpp"
 
-namespace parvac::vacuum
+namespace parvac::plan
 {
 
-extern const pg::SharedRegion notes_region;
+extern const pg::SharedRegion timings_region;
 
-struct Measurement {
+struct IndexTiming {
     model::Duration work{}; // without sleep
     model::Cost cost = 0;
     BlockNumber pages = 0;
 };
 
-std::optional<Measurement> last_measurement(Oid index, Phase phase);
-void note_measurement(Oid index, Phase phase, const Measurement &measurement);
+std::optional<IndexTiming> last_timing(Oid index, Phase phase);
+void remember_timing(Oid index, Phase phase, const IndexTiming &timing);
 
 // Whether the table's next vacuum is to be serial, because a parallel pass failed.
-bool has_failure_note(Oid table);
-void note_failure(Oid table);
-void clear_failure_note(Oid table);
+bool has_failed_pass(Oid table);
+void remember_failed_pass(Oid table);
+void forget_failed_pass(Oid table);
 
 // The table whose parallel pass this process leads, or InvalidOid. If the server crashes
 // meanwhile, the pass counts as failed: it may have been the cause.
-void note_parallel_pass(Oid table);
+void mark_parallel_pass(Oid table);
 
-} // namespace parvac::vacuum
+} // namespace parvac::plan

@@ -1,27 +1,32 @@
-// Gathers what the catalogs, the settings and the notes say, and has the model plan a pass.
+// Gathers what the settings and the timings say, and has the model plan a pass.
 #pragma once
 
 #include <optional>
 #include <span>
 
+#include "parvac/io/index_prefetch.hpp"
 #include "parvac/model/diagnosis.hpp"
 #include "parvac/model/plan.hpp"
 #include "parvac/options/table_options.hpp"
 #include "parvac/pg/vacuum.hpp"
 #include "parvac/plan/phase.hpp"
 
-namespace parvac::vacuum
+namespace parvac::plan
 {
 
 // What holds for all passes of one vacuum.
 struct WorkerPolicy {
-    bool autovacuum = false;
+    const int *setting = nullptr; // the most that the configuration allows; a reload may change it
+    const char *setting_name = nullptr;
     std::optional<int> requested;                         // else the plan decides
     model::SerialReason veto = model::SerialReason::none; // why there may be no workers at all
 
     static WorkerPolicy for_autovacuum(Relation table, const options::TableOptions &options,
                                        bool skips_indexes);
     static WorkerPolicy for_manual_vacuum(Relation table, const VacuumParams &params);
+
+    // The most that any pass over these indexes will have.
+    [[nodiscard]] int most_workers(std::span<const Relation> indexes) const;
 };
 
 // Why no worker may take an index.
@@ -44,12 +49,25 @@ inline bool runs_alone(Restriction restriction)
 // Whether an index is big enough for a worker.
 bool is_large(BlockNumber pages);
 
-// Whether the server's own parallel vacuum would take a worker for these indexes.
-bool has_several_large(std::span<const Relation> indexes);
+int count_large(std::span<const Relation> indexes);
 
+// Whether the index's last pass of this kind tells how long the next will take.
+enum class Outlook : std::uint8_t { as_last_time, no_work, full_scan };
+
+// One index in one pass, as index/am describes it.
 struct IndexFacts {
+    Oid indexrelid = InvalidOid;
     BlockNumber pages = 0;
     Restriction restriction = Restriction::none;
+    io::ReadOrder read_order = io::ReadOrder::none;
+    Outlook outlook = Outlook::as_last_time;
+    model::Duration work_per_page{}; // a guess, for want of a timing
+    bool sleeps_only_locked = false; // each of its delay points may have a buffer locked
+};
+
+struct Conditions {
+    model::Rate rate;
+    model::Duration wait_per_page{}; // for the disk, in this vacuum so far
 };
 
 struct PassPlan {
@@ -68,8 +86,8 @@ struct PassPlan {
     void free() const;
 };
 
-// first_pass: no index has been called yet in this vacuum.
-PassPlan plan_pass(std::span<const Relation> indexes, Phase phase, bool first_pass,
-                   const WorkerPolicy &policy, model::Rate rate);
+// Takes over the facts, which are palloc'd.
+PassPlan plan_pass(std::span<IndexFacts> facts, Phase phase, const WorkerPolicy &policy,
+                   const Conditions &conditions);
 
-} // namespace parvac::vacuum
+} // namespace parvac::plan

@@ -6,10 +6,14 @@
 
 #include "parvac/pg/memory.hpp"
 
-namespace parvac::vacuum
+namespace parvac::plan
 {
 
 extern const pg::SharedRegion pool_region;
+
+// How many workers an autovacuum may launch now. With the default pool, that leaves slots free
+// for others, also where those have taken some.
+int slots_for_autovacuum();
 
 // Takes as many of the wanted places as are free, without waiting, and returns that number.
 int take_pool_places(int wanted);
@@ -17,4 +21,4 @@ int take_pool_places(int wanted);
 // Gives back what this process holds beyond a number of places.
 void keep_pool_places(int kept);
 
-} // namespace parvac::vacuum
+} // namespace parvac::plan

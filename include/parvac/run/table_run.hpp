@@ -3,7 +3,7 @@
 
 #include "parvac/pg/vacuum.hpp"
 
-namespace parvac::vacuum
+namespace parvac::run
 {
 
 void install_table_runs();
@@ -11,4 +11,4 @@ void install_table_runs();
 // Stands in for heap_vacuum_rel.
 void vacuum_table(Relation table, VacuumParams *params, BufferAccessStrategy strategy);
 
-} // namespace parvac::vacuum
+} // namespace parvac::run

@@ -8,8 +8,7 @@
 #include <optional>
 #include <utility>
 
-#include "parvac/budget/accounts.hpp"
-#include "parvac/budget/metering.hpp"
+#include "parvac/intercept/metering.hpp"
 #include "parvac/pg/clock.hpp"
 #include "parvac/pg/vacuum.hpp"
 
@@ -19,7 +18,7 @@ extern "C" {
 #include "storage/latch.h"
 }
 
-namespace parvac::budget
+namespace parvac::intercept
 {
 namespace
 {
@@ -27,13 +26,13 @@ namespace
 // Well above the microsecond under which pg_usleep does nothing.
 constexpr double token_delay_ms = 0.012;
 
-// How long an autovacuum on 15 runs between two charges.
-constexpr model::Duration throttled_gap = std::chrono::microseconds(100);
-constexpr model::Duration unthrottled_gap = std::chrono::milliseconds(10);
+constexpr model::Duration token_retry = std::chrono::microseconds(100);
+constexpr model::Duration failsafe_poll = std::chrono::milliseconds(10);
 
 bool was_active;
 double server_delay_ms;
-int outer_balance;               // from before the table, for the next ANALYZE to pay
+int outer_balance;               // from before the table
+int advance;                     // of the balance, which only makes the server call its sleep
 std::optional<int> server_limit; // while every page is charged
 
 bool holding_reloads;
@@ -42,7 +41,9 @@ volatile sig_atomic_t reload_held;
 
 bool has_timer;
 timer_t timer;
-volatile sig_atomic_t timer_wanted;
+volatile sig_atomic_t renewing_token;
+volatile sig_atomic_t awaiting_failsafe;
+volatile sig_atomic_t failsafe_outlasted;
 
 void set_token()
 {
@@ -92,11 +93,19 @@ void arm_timer(model::Duration delay)
 void on_timer(int /*signal*/)
 {
     const int saved_errno = errno;
-    if (timer_wanted != 0) {
+    if (awaiting_failsafe != 0 && !VacuumCostActive) {
+        awaiting_failsafe = 0;
+        failsafe_outlasted = 1;
+        VacuumCostActive = true;
+    }
+    if (awaiting_failsafe != 0)
+        arm_timer(failsafe_poll);
+
+    if (renewing_token != 0) {
         if (pg::working_cost_delay() < token_delay_ms)
             pg::working_cost_delay() = token_delay_ms;
-        else
-            arm_timer(throttled_gap); // too early: the server has yet to undo the token
+        else if (awaiting_failsafe == 0)
+            arm_timer(token_retry); // too early: the server has yet to undo the token
     }
     errno = saved_errno;
 }
@@ -115,7 +124,7 @@ bool create_timer()
         // A report would act on a cancel, which the caller is not ready for.
         HOLD_INTERRUPTS();
         ereport(LOG, errmsg("parvac could not create a timer: %m"),
-                errdetail("Limits will apply to this autovacuum only after each index."));
+                errdetail("Limits and prefetching may not apply to this vacuum."));
         RESUME_INTERRUPTS();
     }
     return has_timer;
@@ -123,43 +132,76 @@ bool create_timer()
 
 } // namespace
 
-Pace Pace::current()
+CostDelay CostDelay::current()
 {
-    return {pg::working_cost_delay(), pg::working_cost_limit()};
+    return {server_delay_ms, server_limit.value_or(pg::working_cost_limit())};
 }
 
-void start_metering()
+void start_metering(model::RunKind kind)
 {
-    if (pg::is_autovacuum()) {
+    if (kind == model::RunKind::autovacuum) {
         if (pg::autovacuum_reloads_mid_table)
             hold_reloads();
         else if (pg::working_cost_delay() < token_delay_ms && create_timer())
-            timer_wanted = 1;
+            renewing_token = 1;
     }
     was_active = VacuumCostActive;
     outer_balance = std::exchange(VacuumCostBalance, 0);
+    advance = 0;
+    failsafe_outlasted = 0;
     set_token();
 }
 
-void start_metering_worker(const Pace &pace)
+void start_metering_worker(const CostDelay &leaders)
 {
-    pg::working_cost_delay() = pace.delay_ms;
-    pg::working_cost_limit() = pace.limit;
-    start_metering();
+    pg::working_cost_delay() = leaders.delay_ms;
+    pg::working_cost_limit() = leaders.limit;
+    start_metering(model::RunKind::manual);
 }
 
 void stop_metering()
 {
-    if (timer_wanted != 0) {
-        timer_wanted = 0;
+    if (renewing_token != 0 || awaiting_failsafe != 0) {
+        renewing_token = 0;
+        awaiting_failsafe = 0;
         arm_timer(model::Duration::zero());
     }
     pg::working_cost_delay() = server_delay_ms;
     VacuumCostBalance = outer_balance;
     // If the server's failsafe has turned it off, off it stays.
-    VacuumCostActive = VacuumCostActive && was_active;
+    VacuumCostActive = was_active && !server_failsafe_fired();
     if (holding_reloads)
         release_reloads();
+}
+
+std::uint64_t balance()
+{
+    return std::max(VacuumCostBalance - advance, 0);
+}
+
+std::uint64_t take_balance()
+{
+    const std::uint64_t cost = balance();
+    // A refund may exceed what was spent so far.
+    advance = std::max(advance - VacuumCostBalance, 0);
+    VacuumCostBalance = 0;
+    return cost;
+}
+
+void add_to_balance(int cost)
+{
+    VacuumCostBalance += cost;
+}
+
+void call_at_next_delay_point()
+{
+    const int lacking = std::max(pg::working_cost_limit() - VacuumCostBalance, 0);
+    VacuumCostBalance += lacking;
+    advance += lacking;
+    if (renewing_token != 0) {
+        arm_timer(awaiting_failsafe != 0 ? failsafe_poll : model::Duration::zero());
+        pg::working_cost_delay() = std::max(pg::working_cost_delay(), token_delay_ms);
+    }
 }
 
 void charge_every_page(bool wanted)
@@ -170,25 +212,50 @@ void charge_every_page(bool wanted)
         pg::working_cost_limit() = *std::exchange(server_limit, std::nullopt);
 }
 
-void apply_held_reload()
+void outlast_failsafe()
 {
-    if (reload_held == 0 || IsInParallelMode() || !VacuumCostActive)
-        return;
+    if (awaiting_failsafe == 0 && failsafe_outlasted == 0 && create_timer()) {
+        awaiting_failsafe = 1;
+        arm_timer(token_retry);
+    }
+}
+
+// While metering, nothing else turns VacuumCostActive off. The timer sets the flag first.
+bool server_failsafe_fired()
+{
+    const bool active = VacuumCostActive;
+    pg_compiler_barrier();
+    return !active || failsafe_outlasted != 0;
+}
+
+bool apply_held_reload()
+{
+    if (reload_held == 0 || IsInParallelMode())
+        return false;
     reload_held = 0;
     ProcessConfigFile(PGC_SIGHUP);
 
-    const int balance = VacuumCostBalance;
+    // The server's update turns the counting off for a delay of 0, which is not its failsafe, and
+    // after the failsafe it insists on finding it off.
+    const bool was_awaiting = awaiting_failsafe != 0;
+    awaiting_failsafe = 0;
+    failsafe_outlasted = server_failsafe_fired() ? 1 : 0;
+    pg_compiler_barrier();
+    const int counted = VacuumCostBalance;
+    VacuumCostActive = false;
     pg::update_working_costs();
-    VacuumCostBalance = balance;
+    VacuumCostBalance = counted;
     was_active = VacuumCostActive;
     set_token();
-    publish_settings();
+    if (was_awaiting)
+        outlast_failsafe();
+    return true;
 }
 
-void leave_delay(bool throttled)
+void leave_delay(model::Duration gap)
 {
-    if (timer_wanted != 0)
-        arm_timer(throttled ? throttled_gap : unthrottled_gap);
+    if (renewing_token != 0)
+        arm_timer(gap);
 }
 
-} // namespace parvac::budget
+} // namespace parvac::intercept

@@ -1,15 +1,19 @@
-// What the leader knows of the table that it is vacuuming.
+// The current vacuum: all that its leader knows of it.
 #pragma once
 
 #include <optional>
 #include <span>
 
+#include "parvac/index/index_call.hpp"
+#include "parvac/io/disk_clock.hpp"
+#include "parvac/io/heap_prefetch.hpp"
+#include "parvac/io/read_ahead.hpp"
+#include "parvac/io/ring.hpp"
 #include "parvac/monitor/records.hpp"
 #include "parvac/monitor/report.hpp"
-#include "parvac/index/index_call.hpp"
 #include "parvac/plan/planner.hpp"
 
-namespace parvac::vacuum
+namespace parvac::index
 {
 
 // Filled only when the access method has returned in this pass, and emptied by the server's call.
@@ -24,9 +28,12 @@ struct RunIndex {
     ResultSlot result;
 };
 
+class ParallelPass;
+
 struct Pass {
-    Phase phase = Phase::bulk_delete;
-    PassPlan plan;
+    plan::Phase phase = plan::Phase::bulk_delete;
+    plan::PassPlan plan;
+    ParallelPass *parallel = nullptr; // while it has workers
     DeadLookup server_lookup;
     int next_call = 0; // the index that the server must ask for next; 0 between passes
     int finished = 0;  // indexes, in whatever order
@@ -41,9 +48,10 @@ struct Pass {
     std::optional<model::DeadSet> dead_set;
 };
 
-struct RunState {
+struct Vacuum final : Participant {
     Relation table = nullptr;
-    WorkerPolicy policy;
+    BlockNumber heap_pages = 0; // at the start
+    plan::WorkerPolicy policy;
     ErrorContextCallback *outer_error_context = nullptr; // from outside heap_vacuum_rel
 
     // Each in the server's order.
@@ -52,6 +60,12 @@ struct RunState {
     std::span<monitor::IndexRecord> index_records;
 
     Pass pass;
+
+    io::Ring ring;
+    io::DeadPages dead_pages;
+    io::HeapPrefetch heap_prefetch;
+    io::ReadAhead reader;
+    io::DiskClock disk_clock_at_start;
 
     monitor::RunIdentity identity;
     model::Time started_at;
@@ -64,6 +78,12 @@ struct RunState {
     int passes_begun = 0;
     int indexes_started = 0;
 
+    // Null unless this process leads a vacuum.
+    static Vacuum *current();
+
+    // The leader's own.
+    [[nodiscard]] io::DiskWait disk_wait() const;
+
     // Of the current pass's kind.
     monitor::WorkerCount &worker_count();
 
@@ -73,10 +93,15 @@ struct RunState {
     // Enters a call in the records, whether it returned or not.
     void record_effort(int index, const Effort &effort);
 
-    // Enters a call that returned in the records and the notes.
+    // Enters a call that returned in the records and the timings.
     void record_result(int index, const Effort &effort, const IndexBulkDeleteResult *stats);
+
+private:
+    Vacuum *as_vacuum() override { return this; }
+    bool read_ahead() override;
+    void on_tick() override;
 };
 
-static_assert(pg::survives_longjmp<RunState, RunIndex>);
+static_assert(pg::survives_longjmp<Vacuum, RunIndex>);
 
-} // namespace parvac::vacuum
+} // namespace parvac::index

@@ -1,0 +1,41 @@
+// The buffer rings of a large vacuum. A process flushes the WAL each time that it comes round to a
+// page that it has changed, so with the server's small ring it waits every few pages.
+//
+// Locking: none. The pages that all larger rings hold are one atomic counter.
+#pragma once
+
+#include "parvac/pg/buffers.hpp"
+#include "parvac/pg/memory.hpp"
+
+namespace parvac::io
+{
+
+extern const pg::SharedRegion ring_region;
+
+class Ring
+{
+public:
+    // In pages. A vacuum of fewer keeps the server's ring.
+    static constexpr int largest = 16 * 1024 * 1024 / BLCKSZ;
+
+    Ring() = default;
+    explicit Ring(BufferAccessStrategy servers);
+
+    // For a vacuum of so many pages, by up to so many processes with a ring each.
+    void enlarge(std::uint64_t pages, int processes);
+
+    // Raises no error.
+    void release();
+
+    [[nodiscard]] BufferAccessStrategy strategy() const { return strategy_; }
+
+    // In pages; 0 for no ring.
+    [[nodiscard]] int size() const { return size_; }
+
+private:
+    BufferAccessStrategy strategy_ = nullptr;
+    int size_ = 0;
+    std::uint32_t held_ = 0;
+};
+
+} // namespace parvac::io

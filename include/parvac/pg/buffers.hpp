@@ -1,0 +1,53 @@
+// Shared buffers, rings and the files behind them, the same way on every version.
+#pragma once
+
+#include <cstdint>
+
+#include "parvac/pg/server.hpp"
+
+extern "C" {
+#include "storage/bufmgr.h"
+}
+
+namespace parvac::pg
+{
+
+// A relation's main fork. Valid only while somebody has the relation locked.
+struct RelationFile {
+#if PG_VERSION_NUM >= 160000
+    RelFileLocator locator{};
+#else
+    RelFileNode locator{};
+#endif
+    int backend = -1; // a temporary relation's
+    bool permanent = true;
+
+    static RelationFile of(Relation relation);
+
+    // Palloc'd.
+    [[nodiscard]] char *segment_path(BlockNumber segment) const;
+
+    [[nodiscard]] bool is_in_shared_buffers(BlockNumber block) const;
+
+    // These two work in a process without a database, and not for a temporary relation.
+    [[nodiscard]] BlockNumber size() const;
+    void load(BlockNumber block, BufferAccessStrategy ring) const;
+};
+
+bool data_bypasses_page_cache();
+
+// The tablespace's, or while its catalog is locked, the server's.
+int maintenance_io_concurrency_of(Relation relation);
+
+// The pages that this process has asked for, in shared and in local buffers.
+std::int64_t pages_touched();
+std::int64_t pages_read();
+
+// The hits in the server's report of a vacuum, where that has a counter of its own; else null.
+int64 *vacuum_report_hits();
+
+// On 15 the only ring above 256 kB is of a kind whose size cannot be chosen.
+inline constexpr bool ring_size_can_be_chosen = PG_VERSION_NUM >= 160000;
+BufferAccessStrategy make_vacuum_ring(int pages);
+
+} // namespace parvac::pg

@@ -1,0 +1,77 @@
+#include <algorithm>
+
+#include "parvac/index/parallel_pass.hpp"
+#include "parvac/index/vacuum.hpp"
+#include "parvac/plan/index_timings.hpp"
+
+namespace parvac::index
+{
+
+Vacuum *Vacuum::current()
+{
+    Participant *participant = Participant::current();
+    return participant != nullptr ? participant->as_vacuum() : nullptr;
+}
+
+bool Vacuum::read_ahead()
+{
+    // The visibility map and the reader's queue need a process that can wait.
+    if (pass.serving_since || !INTERRUPTS_CAN_BE_PROCESSED())
+        return Participant::read_ahead();
+    heap_prefetch.advance(payer.top_rate());
+    reader.advance(payer.top_rate());
+    return heap_prefetch.is_on();
+}
+
+void Vacuum::on_tick()
+{
+    if (pass.parallel != nullptr)
+        pass.parallel->look_at_workers();
+}
+
+io::DiskWait Vacuum::disk_wait() const
+{
+    return io::DiskClock::read(payer).since(disk_clock_at_start, waiting_for_workers);
+}
+
+monitor::WorkerCount &Vacuum::worker_count()
+{
+    return pass.phase == plan::Phase::bulk_delete ? bulk_delete_workers : cleanup_workers;
+}
+
+void Vacuum::explain_serial(model::SerialReason reason)
+{
+    if (passes_begun == 1)
+        serial_reason = reason;
+}
+
+void Vacuum::record_effort(int index, const Effort &effort)
+{
+    monitor::IndexRecord &record = index_records[index];
+    if (record.start_order == 0)
+        record.start_order = ++indexes_started;
+    record.elapsed += effort.elapsed;
+    record.asleep += effort.asleep;
+    record.cost += effort.cost;
+    time.longest_index = std::max(time.longest_index, record.elapsed);
+}
+
+void Vacuum::record_result(int index, const Effort &effort, const IndexBulkDeleteResult *stats)
+{
+    record_effort(index, effort);
+    pass.finished++;
+
+    // The access method keeps a running total.
+    monitor::IndexRecord &record = index_records[index];
+    if (stats != nullptr)
+        record.tuples_removed = static_cast<std::int64_t>(stats->tuples_removed);
+
+    const plan::IndexFacts &facts = pass.plan.facts[index];
+    if (pass.plan.worth_measuring && !runs_alone(facts.restriction) &&
+        facts.restriction != plan::Restriction::small)
+        plan::remember_timing(
+            record.indexrelid, pass.phase,
+            {effort.elapsed - effort.asleep, static_cast<model::Cost>(effort.cost), facts.pages});
+}
+
+} // namespace parvac::index

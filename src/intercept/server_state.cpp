@@ -1,0 +1,90 @@
+#include <algorithm>
+#include <utility>
+
+#include "parvac/intercept/server_state.hpp"
+#include "parvac/pg/guard.hpp"
+#include "parvac/pg/progress.hpp"
+
+extern "C" {
+#include "executor/instrument.h"
+#include "pgstat.h"
+#include "storage/proc.h"
+#include "tcop/tcopprot.h"
+}
+
+namespace parvac::intercept
+{
+namespace
+{
+
+bool progress_frozen;
+
+} // namespace
+
+void freeze_progress()
+{
+    progress_frozen = progress_frozen || pgstat_track_activities;
+    pgstat_track_activities = false;
+}
+
+bool thaw_progress()
+{
+    if (!std::exchange(progress_frozen, false))
+        return false;
+    pgstat_track_activities = true;
+    return true;
+}
+
+void add_io_time(const pg::IoTime &time)
+{
+    pgStatBlockReadTime += time.read;
+    pgStatBlockWriteTime += time.write;
+}
+
+void refund_hits(std::int64_t count, bool local_buffers)
+{
+    (local_buffers ? pgBufferUsage.local_blks_hit : pgBufferUsage.shared_blks_hit) -= count;
+    if (int64 *hits = pg::vacuum_report_hits())
+        *hits -= count;
+    VacuumCostBalance -= static_cast<int>(count) * VacuumCostPageHit;
+}
+
+BufferAccessStrategy make_ring(int pages)
+{
+    if (pages == 0)
+        return nullptr;
+
+    // No ring gets more than an eighth of the buffers, which is the only way to size one on 15.
+    const int buffers = NBuffers;
+    if (!pg::ring_size_can_be_chosen)
+        NBuffers = std::min(buffers, 8 * pages);
+    BufferAccessStrategy ring = nullptr;
+    pg::on_error([&] { ring = pg::make_vacuum_ring(pages); }, [&] { NBuffers = buffers; });
+    NBuffers = buffers;
+    return ring;
+}
+
+void become_index_worker(model::RunKind leader, const char *query, int work_mem_kb)
+{
+    // Like its leader. As a superuser's process, it would stop others' DROP DATABASE ... FORCE.
+    if (leader == model::RunKind::autovacuum)
+        MyProc->roleId = InvalidOid;
+    debug_query_string = query;
+    maintenance_work_mem = work_mem_kb;
+
+    // The ledger has the delay time, and each message with it would wake the leader.
+    if (bool *timing = pg::delay_timing_setting())
+        *timing = false;
+}
+
+// Should a reader outlive its leader, whoever drops or moves the database must wait for it. Whoever
+// may end the leader may end it too.
+void become_reader(Oid role, Oid database, bool times_io)
+{
+    track_io_timing = times_io;
+    MyProc->roleId = role;
+    pg_write_barrier();
+    MyProc->databaseId = database;
+}
+
+} // namespace parvac::intercept
