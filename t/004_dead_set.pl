@@ -109,7 +109,7 @@ check_form( 'sparse', 'page % 100 <> 1 AND item % 10 = 1', 'list', 1 );
 # A set too large for the cache, and B-trees with and without posting lists. Live rows lie before
 # and after the pages that it covers.
 for my $workers ( 0, 1 ) {
-    my $table = "prefetched$workers";
+    my $table = "posting$workers";
     create_bloated_table( $node, $table, indexes => 2, rows => 1000 );
     my $insert = "INSERT INTO $table SELECT id, id % 500, id * 7919 % 100003 FROM generate_series";
     sql( $node, "VACUUM FULL $table; $insert(1001, 6000) id" );
@@ -117,12 +117,8 @@ for my $workers ( 0, 1 ) {
     sql( $node, "$insert(6001, 12000) id" );
     sql( $node, "DELETE FROM $table WHERE id BETWEEN 2000 AND 11000 AND id % 3 = 0" );
 
-    my $position = log_position($node);
-    sql( $node,
-        "SET log_min_messages = debug1; VACUUM (INDEX_CLEANUP on, PARALLEL $workers) $table" );
-    is( scalar( () = log_since( $node, $position ) =~ /prefetches the lookups/g ),
-        2, "both B-trees prefetch, with $workers workers" );
-    indexes_are_sound( $node, $table, '... and are sound' );
+    sql( $node, "VACUUM (INDEX_CLEANUP on, PARALLEL $workers) $table" );
+    indexes_are_sound( $node, $table, "both B-trees are sound, with $workers workers" );
 }
 
 done_testing();

@@ -133,6 +133,17 @@ TEST(Ledger, ExemptsAVacuumFromEveryLimitAtNoCostToOthers)
     expect_rates(simulation, {infinity, 500});
 }
 
+TEST(Ledger, LiftsOnlyTheCeilingFromAVacuumAboveIt)
+{
+    auto simulation = running({greedy(own(1000)), greedy(own(1000)), greedy(shared(3000))}, {600});
+    expect_rates(simulation, {200, 200, 200});
+    simulation.set_terms(0, {.rate = {1000}, .above_ceiling = true});
+    expect_rates(simulation, {1000, 300, 300});
+    simulation.set_terms(2, {.rate = {3000}, .shared = true, .above_ceiling = true});
+    expect_rates(simulation, {1000, 600, 3000});
+    EXPECT_EQ(simulation.claims[2].top_rate, Rate{3000});
+}
+
 TEST(Ledger, AppliesANewRateToASleepInProgress)
 {
     for (const auto terms : {own, shared}) {

@@ -129,6 +129,19 @@ TEST(Plan, LaunchesWhenNothingIsKnown)
     EXPECT_EQ(advise(guessed({0s, 0s}), 8).workers, 1);
 }
 
+TEST(Plan, GuessesNoWorkerThatTheRateCannotKeepBusy)
+{
+    // One process alone spends 1000 a second.
+    Jobs jobs = guessed({1s, 1s, 1s, 1s});
+    for (Job &job : jobs)
+        job.cost = 1000;
+    for (const auto &[rate, workers] : {std::pair{500.0, 0}, {1500.0, 1}, {10'000.0, 3}}) {
+        const WorkerAdvice advice = advise(jobs, 8, Rate{rate});
+        EXPECT_EQ(advice.workers, workers) << rate;
+        EXPECT_EQ(advice.budget_bound, workers < 3) << rate;
+    }
+}
+
 TEST(Plan, GuessesOnlyIfALargeIndexIsNew)
 {
     Jobs jobs = measured({1ms, 1ms, 1us});
