@@ -1,0 +1,44 @@
+#include <array>
+
+#include "parvac/model/queue_state.hpp"
+
+namespace parvac::model
+{
+
+const char *name_of(QueueState state)
+{
+    constexpr std::array names = {"running", "waiting", "held back", "locked", "disabled"};
+    return names[static_cast<std::size_t>(state)];
+}
+
+SwitchedOff switched_off(const Assessment &table, bool table_enabled, Switches switches,
+                         Ages server_freeze_ages)
+{
+    if (table.ages.xid > server_freeze_ages.xid || table.ages.mxid > server_freeze_ages.mxid)
+        return SwitchedOff::nothing;
+    if (!table_enabled && !is_past_freeze_age(table.reason))
+        return SwitchedOff::table_option;
+    if (!switches.autovacuum)
+        return SwitchedOff::autovacuum;
+    return switches.track_counts ? SwitchedOff::nothing : SwitchedOff::track_counts;
+}
+
+bool is_held_back(const Assessment &table, Horizon horizon, std::uint32_t last_tried)
+{
+    if (table.reason == Reason::wraparound)
+        return horizon.age > table.freeze_ages.xid;
+    return table.reason == Reason::dead_rows && horizon.xid == last_tried;
+}
+
+QueueState state_of(bool running, const Obstacles &obstacles)
+{
+    if (running)
+        return QueueState::running;
+    if (obstacles.switched_off != SwitchedOff::nothing)
+        return QueueState::disabled;
+    if (obstacles.locked)
+        return QueueState::locked;
+    return obstacles.held_back ? QueueState::held_back : QueueState::waiting;
+}
+
+} // namespace parvac::model
