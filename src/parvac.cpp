@@ -38,6 +38,7 @@ void _PG_init()
                                 &monitor::activity_region, &monitor::history_region,
                                 &plan::timings_region, &plan::pool_region, &io::read_queue_region,
                                 &io::ring_region});
+    daemon::request_shared_memory();
 
     // Single-user mode is where a cluster gets rescued, so it stays as the server shipped.
     if (!IsPostmasterEnvironment)

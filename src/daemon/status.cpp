@@ -1,8 +1,14 @@
 // parvac.status: whether each component works, and if not, what to do.
 #include "parvac/budget/accounts.hpp"
+#include "parvac/daemon/health.hpp"
 #include "parvac/intercept/redirects.hpp"
+#include "parvac/model/census_plan.hpp"
 #include "parvac/options/settings.hpp"
 #include "parvac/pg/result_set.hpp"
+
+extern "C" {
+#include "access/xlog.h"
+}
 
 using namespace parvac;
 
@@ -40,18 +46,79 @@ void add_hook(const pg::ResultSet &result, const char *component, const char *fa
     result.add(component, obstacle == nullptr, obstacle);
 }
 
-void add_supervisor(const pg::ResultSet &result)
+// Says whether it is active.
+bool add_supervisor(const pg::ResultSet &result)
 {
+    // It wakes every second.
+    constexpr std::chrono::seconds longest_silence(5);
+
     const char *detail = common_obstacle();
     const int pid = detail == nullptr ? budget::supervisor_pid() : 0;
-    if (pid != 0)
+    const auto silence = pid != 0
+                             ? std::chrono::floor<std::chrono::seconds>(daemon::time_since_beat())
+                             : std::chrono::seconds();
+    const bool active = pid != 0 && silence < longest_silence;
+    if (active)
         detail = psprintf("running as process %d", pid);
+    else if (pid != 0)
+        detail = psprintf("process %d has been stopped or stuck for %d s, so reloads do not reach "
+                          "running vacuums and the queue is out of date: continue or terminate it",
+                          pid, static_cast<int>(silence.count()));
     else if (detail == nullptr && !intercept::redirect_status().active)
         detail = "not started because a hook's self-test failed";
     else if (detail == nullptr)
-        detail = "not running, so a reload may not reach running vacuums: if it does not come "
-                 "back within seconds, raise max_worker_processes and restart the server";
-    result.add("supervisor", pid != 0, detail);
+        detail = "not running, so a reload may not reach running vacuums and the queue is empty: "
+                 "if it does not come back within seconds, raise max_worker_processes and restart "
+                 "the server";
+    result.add("supervisor", active, detail);
+    return active;
+}
+
+// Anybody may read this, so a database goes by its OID.
+const char *describe(const daemon::QueueHealth &health)
+{
+    using Trouble = daemon::QueueHealth::Trouble;
+    const char *census = OidIsValid(health.database)
+                             ? psprintf("the census of the database with OID %u", health.database)
+                             : "the census of pg_database";
+    switch (health.trouble) {
+    case Trouble::none:
+        break;
+    case Trouble::no_worker_slot:
+        return psprintf("incomplete, because the census leaves the last %d free worker slots to "
+                        "others and there are no more: raise max_worker_processes and restart the "
+                        "server",
+                        model::slots_left_free(max_worker_processes));
+    case Trouble::catalog_locked:
+        return psprintf("incomplete, because %s keeps finding a catalog or the database locked: "
+                        "see pg_locks",
+                        census);
+    case Trouble::census_interrupted:
+        return psprintf("incomplete, because %s keeps being canceled or cannot start", census);
+    case Trouble::census_fault:
+        return psprintf("incomplete, because %s fails: see the server log", census);
+    case Trouble::census_stuck:
+        return "out of date, because a census does not end: look for it in pg_stat_activity";
+    case Trouble::no_shared_memory:
+        return psprintf("incomplete: its %lld least urgent tables are left out, because dynamic "
+                        "shared memory was refused: make room, usually in /dev/shm",
+                        static_cast<long long>(health.rows_left_out));
+    case Trouble::track_counts_off:
+        return "track_counts is off, so only a table's age can make it due: turn it on";
+    case Trouble::turned_off:
+        return "parvac.enabled is off: turn it on";
+    case Trouble::supervisor_fault:
+        return "empty after an error, and about to be rebuilt: see the server log";
+    }
+    return health.databases > 0
+               ? psprintf("covers %d of %d databases", health.databases_read, health.databases)
+               : "starting";
+}
+
+void add_queue(const pg::ResultSet &result)
+{
+    const daemon::QueueHealth health = daemon::queue_health();
+    result.add("queue", health.trouble == daemon::QueueHealth::Trouble::none, describe(health));
 }
 
 } // namespace
@@ -61,6 +128,8 @@ PARVAC_SQL_FUNCTION(parvac_status)
     const pg::ResultSet result(fcinfo);
     add_hook(result, "vacuum hook", intercept::redirect_status().vacuum_failure);
     add_hook(result, "delay hook", intercept::redirect_status().delay_failure);
-    add_supervisor(result);
+    // Without a supervisor, its row says it all. A standby has no queue, and that is no fault.
+    if (add_supervisor(result) && !RecoveryInProgress())
+        add_queue(result);
     return 0;
 }

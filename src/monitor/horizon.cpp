@@ -182,15 +182,8 @@ bool owner_has_left(const TemporaryTable &table)
     return owner == nullptr || owner->databaseId != table.database;
 }
 
-// A scan, because the catalog cache would follow a long ACL into the TOAST table, which a process
-// without a database cannot open.
 void name_databases(std::span<Holder> holders)
 {
-    MemoryContext caller = CurrentMemoryContext;
-    const bool own_transaction = !IsTransactionState();
-    if (own_transaction)
-        StartTransactionCommand();
-
     Relation catalog = table_open(DatabaseRelationId, AccessShareLock);
     TableScanDesc scan = table_beginscan_catalog(catalog, 0, nullptr);
     while (HeapTuple row = heap_getnext(scan, ForwardScanDirection)) {
@@ -204,10 +197,6 @@ void name_databases(std::span<Holder> holders)
     }
     table_endscan(scan);
     table_close(catalog, AccessShareLock);
-
-    if (own_transaction)
-        CommitTransactionCommand();
-    MemoryContextSwitchTo(caller);
 }
 
 bool database_is_gone(const Holder &holder)
@@ -215,7 +204,7 @@ bool database_is_gone(const Holder &holder)
     return OidIsValid(holder.database) && NameStr(holder.database_name)[0] == '\0';
 }
 
-std::span<const Holder> oldest_first(std::span<Holder> holders)
+std::span<Holder> oldest_first(std::span<Holder> holders)
 {
     const TransactionId next_xid = ReadNextTransactionId();
     for (Holder &holder : holders)
@@ -232,7 +221,7 @@ std::span<const Holder> oldest_first(std::span<Holder> holders)
 
 } // namespace
 
-std::span<const Holder> horizon_holders()
+std::span<Holder> unnamed_horizon_holders()
 {
     if (RecoveryInProgress())
         return {};
@@ -263,13 +252,17 @@ std::span<const Holder> horizon_holders()
     for (const TemporaryTable &table : other_tables)
         if (table.database != MyDatabaseId && !owner_has_left(table))
             holders.add_table(table);
+    return oldest_first(holders.found());
+}
 
-    const std::span<Holder> found = holders.found();
+std::span<const Holder> horizon_holders()
+{
+    const std::span<Holder> found = unnamed_horizon_holders();
     if (found.empty())
         return {};
     name_databases(found);
     const auto gone = std::ranges::remove_if(found, database_is_gone);
-    return oldest_first(found.first(found.size() - gone.size()));
+    return found.first(found.size() - gone.size());
 }
 
 const Holder *oldest_holder(std::span<const Holder> holders, Oid database, TableScope scope)

@@ -1,5 +1,4 @@
-// What keeps vacuum from removing or freezing rows. All of it works in a background worker that is
-// connected to no database, inside a transaction or not. Results are in the current memory context.
+// What keeps vacuum from removing or freezing rows. Results are in the current memory context.
 #pragma once
 
 #include <array>
@@ -44,8 +43,12 @@ struct Holder {
 };
 
 // Oldest first, without this process. A slot has a second entry if it holds the catalogs further
-// back than the rest. Empty on a standby.
+// back than the rest. Empty on a standby. Needs a transaction.
 std::span<const Holder> horizon_holders();
+
+// The same for a process that can read no catalog, though it must be in pg_stat_activity. The name
+// and encoding of each holder's database are left to the caller.
+std::span<Holder> unnamed_horizon_holders();
 
 // Which of the server's horizons a table's vacuum uses. user_catalog_table makes a catalog.
 enum class TableScope : std::uint8_t { data, catalog, shared };
