@@ -22,3 +22,52 @@ CREATE VIEW parvac.queue AS SELECT * FROM parvac.read_queue();
 REVOKE ALL ON FUNCTION parvac.read_queue FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION parvac.read_queue TO pg_read_all_stats;
 GRANT SELECT ON parvac.queue TO pg_read_all_stats;
+
+-- A function cannot gain columns, and a new one would not have the privileges that users have
+-- granted or revoked on the old. So these two are open to all, and ask whether the user may execute
+-- parvac.read_activity() or parvac.read_history().
+
+CREATE FUNCTION parvac.read_activity_1_1(
+    OUT run_id bigint, OUT pid integer, OUT datname text, OUT relid oid, OUT relation text,
+    OUT is_autovacuum boolean, OUT started_at timestamptz, OUT workers integer,
+    OUT cost_rate float8, OUT cost_spent bigint, OUT delay_ms float8,
+    OUT started_by text, OUT reason text, OUT part_of text, OUT at_risk boolean, OUT phase text,
+    OUT fraction_done float8, OUT expected_end timestamptz, OUT blocked_pids integer[])
+RETURNS SETOF record AS 'MODULE_PATHNAME', 'parvac_activity_1_1' LANGUAGE C;
+
+CREATE FUNCTION parvac.read_history_1_1(
+    OUT run_id bigint, OUT datname text, OUT relid oid, OUT relation text,
+    OUT is_autovacuum boolean, OUT started_at timestamptz, OUT elapsed_ms float8,
+    OUT outcome text, OUT index_passes integer, OUT workers_planned integer,
+    OUT workers_launched integer, OUT serial_reason text, OUT cost_spent bigint,
+    OUT delay_ms float8, OUT limited_by text,
+    OUT started_by text, OUT reason text, OUT part_of text, OUT waited_ms float8,
+    OUT wal_bytes bigint, OUT rows_removed bigint, OUT rows_left bigint)
+RETURNS SETOF record AS 'MODULE_PATHNAME', 'parvac_history_1_1' LANGUAGE C;
+
+-- The default privileges may have been changed.
+GRANT EXECUTE ON FUNCTION parvac.read_activity_1_1, parvac.read_history_1_1 TO PUBLIC;
+
+CREATE OR REPLACE VIEW parvac.activity AS SELECT * FROM parvac.read_activity_1_1();
+CREATE OR REPLACE VIEW parvac.history AS SELECT * FROM parvac.read_history_1_1();
+
+-- parvac runs every vacuum that it is given.
+CREATE OR REPLACE VIEW parvac.totals AS SELECT *, 0::bigint AS put_off FROM parvac.read_totals();
+
+CREATE FUNCTION parvac.read_tables(
+    OUT datname text, OUT relid oid, OUT relation text, OUT part_of text, OUT vacuums bigint,
+    OUT put_off bigint, OUT cost_spent bigint, OUT elapsed_ms float8, OUT wal_bytes bigint,
+    OUT rows_removed bigint, OUT last_outcome text, OUT unfinished_in_a_row integer)
+RETURNS SETOF record AS 'MODULE_PATHNAME', 'parvac_tables' LANGUAGE C;
+
+CREATE FUNCTION parvac.read_analyze_activity(
+    OUT pid integer, OUT datname text, OUT relid oid, OUT relation text, OUT started_by text,
+    OUT cost_rate float8, OUT cost_spent bigint, OUT blocked_pids integer[], OUT part_of text)
+RETURNS SETOF record AS 'MODULE_PATHNAME', 'parvac_analyze_activity' LANGUAGE C;
+
+CREATE VIEW parvac.tables AS SELECT * FROM parvac.read_tables();
+CREATE VIEW parvac.analyze_activity AS SELECT * FROM parvac.read_analyze_activity();
+
+REVOKE ALL ON FUNCTION parvac.read_tables, parvac.read_analyze_activity FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION parvac.read_tables, parvac.read_analyze_activity TO pg_read_all_stats;
+GRANT SELECT ON parvac.tables, parvac.analyze_activity TO pg_read_all_stats;

@@ -5,7 +5,7 @@ use warnings;
 use ParvacFaults qw(
   arm create_puppet_table disarm run_vacuum stall_in_pass start_puppet_node wait_until_stalled
 );
-use ParvacTest qw(create_bloated_table finish_sql last_run set_conf sql start_sql);
+use ParvacTest qw(create_bloated_table finish_sql last_run set_conf sql start_sql wait_until);
 use Test::More;
 
 my $node = start_puppet_node( 'privileges', 'vacuum_cost_delay = 2ms' );
@@ -17,7 +17,8 @@ CREATE ROLE operator;
 GRANT EXECUTE ON FUNCTION parvac.set_cost_rate TO operator;
 SQL
 
-# One ended vacuum and one that runs, so that every view has rows to give away.
+# A vacuum that has ended, one that runs, a due table and an ANALYZE that holds the horizon, so that
+# every view has rows to give away.
 create_puppet_table( $node, 'secret' );
 sql( $node, <<'SQL' );
 ALTER TABLE secret OWNER TO owner, SET (parvac.cost_weight = 2);
@@ -27,6 +28,17 @@ SQL
 stall_in_pass( $node, 'secret', 'sleeps' );
 my $vacuum = start_sql( $node, 'VACUUM (PARALLEL 2) secret' );
 my $pid    = wait_until_stalled( $node, 'secret' );
+create_bloated_table( $node, 'sampled', rows => 3000 );
+sql( $node, 'ALTER TABLE sampled SET (autovacuum_vacuum_threshold = 0)' );
+my $analysis = start_sql(
+    $node,
+    'SET vacuum_cost_page_hit = 10000',
+    'SET vacuum_cost_limit = 1',
+    'SET vacuum_cost_delay = 100',
+    'ANALYZE sampled'
+);
+wait_until( $node, 'SELECT count(*) = 1 FROM parvac.analyze_activity' );
+wait_until( $node, 'SELECT count(*) > 0 FROM parvac.queue' );
 
 # For each of these roles: 'rows', 'none' or 'denied'.
 my @roles    = qw(stranger owner monitor);
@@ -36,8 +48,10 @@ my %expected = (
     explain => 'denied rows rows',
     (
         map { ( $_ => 'denied denied rows', "read_$_" => 'denied denied rows' ) }
-          qw(activity index_progress history index_history totals)
+          qw(activity index_progress history index_history totals),
+          qw(queue horizon tables analyze_activity)
     ),
+    ( map { $_ => 'denied denied rows' } qw(read_activity_1_1 read_history_1_1) ),
     ( map { $_ => 'denied denied denied' } qw(set_cost_rate reset_history reset_table_options) ),
 );
 my %arguments = ( explain => q{'secret'}, set_cost_rate => "$pid, 5" );
@@ -67,6 +81,9 @@ for my $object ( sort keys %kind_of ) {
     is( answers( "SELECT * FROM parvac.$object$call", @roles ),
         $expected{$object}, "$object, for @roles" );
 }
+
+sql( $node, 'SELECT pg_cancel_backend(pid) FROM parvac.analyze_activity' );
+finish_sql($analysis);
 
 is( sql( $node, 'SELECT round(cost_rate) FROM parvac.activity' ), 100_000,
     'the rate is as it was' );

@@ -36,8 +36,11 @@ void begin_pass(Vacuum &run, Phase phase, const IndexVacuumInfo &info,
     run.pass.server_lookup = server_lookup;
     run.pass.plan = plan::plan_pass(am::describe(run.relations, phase, run.kind), phase, run.policy,
                                     {run.payer.top_rate(), run.disk_wait().per_page()});
-    if (phase == Phase::bulk_delete)
+    if (phase == Phase::bulk_delete) {
         run.time.index_passes++;
+        run.dead_items_in_passes +=
+            static_cast<std::int64_t>(pg::reported_dead_items().value_or(0));
+    }
     monitor::show_new_pass();
 
     run.worker_count().planned += run.pass.plan.workers;

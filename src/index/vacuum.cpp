@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "parvac/index/parallel_pass.hpp"
 #include "parvac/index/vacuum.hpp"
 #include "parvac/plan/index_timings.hpp"
@@ -53,7 +51,6 @@ void Vacuum::record_effort(int index, const Effort &effort)
     record.elapsed += effort.elapsed;
     record.asleep += effort.asleep;
     record.cost += effort.cost;
-    time.longest_index = std::max(time.longest_index, record.elapsed);
 }
 
 void Vacuum::record_result(int index, const Effort &effort, const IndexBulkDeleteResult *stats)

@@ -1,5 +1,6 @@
 #include "parvac/model/diagnosis.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 
@@ -18,6 +19,13 @@ const char *look_up(const std::array<const char *, Count> &names, Enum value)
     return place < Count ? names[place] : nullptr;
 }
 
+// Only then would the vacuum be much shorter without that index.
+bool one_index_dominates(const TimeSpent &time)
+{
+    return 2 * time.longest_index >= time.elapsed && 2 * time.longest_index > time.all_indexes &&
+           time.longest_index >= 2 * time.second_index;
+}
+
 } // namespace
 
 const char *name_of(Outcome outcome)
@@ -27,21 +35,31 @@ const char *name_of(Outcome outcome)
 
 const char *name_of(Limit limit)
 {
-    return look_up(
-        std::array{"none", "budget", "ceiling", "one index", "workers", "memory", "heap", "disk"},
-        limit);
+    return look_up(std::array{"none", "budget", "ceiling", "one index", "workers", "memory", "heap",
+                              "disk", "horizon", "indexes"},
+                   limit);
 }
 
 const char *name_of(SerialReason reason)
 {
-    return look_up(std::to_array<const char *>({nullptr, "disabled", "temporary table",
-                                                "too little work", "budget", "pool full",
-                                                "no worker slot", "no memory", "earlier failure"}),
-                   reason);
+    return look_up(
+        std::to_array<const char *>({nullptr, "disabled", "temporary table", "too little work",
+                                     "budget", "pool full", "no worker slot", "no memory",
+                                     "earlier failure", "no index pass"}),
+        reason);
 }
 
-Limit limited_by(const TimeSpent &time)
+void TimeSpent::add_index(Duration time)
 {
+    second_index = std::max(second_index, std::min(longest_index, time));
+    longest_index = std::max(longest_index, time);
+    all_indexes += time;
+}
+
+Limit limited_by(const TimeSpent &time, bool held_back)
+{
+    if (held_back)
+        return Limit::horizon;
     if (5 * time.asleep > time.process_time)
         return 2 * time.under_ceiling > time.asleep ? Limit::ceiling : Limit::budget;
     if (time.index_passes > 1)
@@ -52,9 +70,9 @@ Limit limited_by(const TimeSpent &time)
         return Limit::disk;
     if (2 * time.in_indexes < time.elapsed)
         return Limit::heap;
-    if (5 * time.longest_index >= 4 * time.in_indexes)
-        return Limit::one_index;
-    return Limit::workers;
+    if (5 * time.longest_index < 4 * time.in_indexes)
+        return Limit::workers;
+    return one_index_dominates(time) ? Limit::one_index : Limit::indexes;
 }
 
 } // namespace parvac::model

@@ -1,7 +1,13 @@
 #include <algorithm>
+#include <array>
 
 #include "parvac/monitor/activity.hpp"
 #include "parvac/pg/clock.hpp"
+
+extern "C" {
+#include "commands/progress.h"
+#include "utils/backend_status.h"
+}
 
 namespace parvac::monitor
 {
@@ -27,6 +33,8 @@ struct RunSlot {
     int workers = 0;
     RunIdentity identity;
     std::span<IndexSlot> indexes;
+    model::FreezeTask freeze;
+    const volatile PgBackendStatus *status = nullptr; // the leader's
 };
 
 LWLock *lock;
@@ -36,6 +44,23 @@ std::span<IndexSlot> index_slots;
 template <typename Change> void change_run(int leader, const Change &change)
 {
     pg::locked(lock, LW_EXCLUSIVE, [&] { change(run_slots[leader]); });
+}
+
+// Read live: the server's own view keeps its first answer for the rest of a transaction.
+const char *phase_of(const volatile PgBackendStatus &leader)
+{
+    constexpr std::array names = {
+        "initializing",        "scanning heap",   "vacuuming indexes",       "vacuuming heap",
+        "cleaning up indexes", "truncating heap", "performing final cleanup"};
+    static_assert(names.size() == PROGRESS_VACUUM_PHASE_FINAL_CLEANUP + 1);
+
+    if (leader.st_state == STATE_DISABLED)
+        return nullptr;
+    // A run begins a little before the server's command, and ends a little after.
+    const std::uint64_t phase = leader.st_progress_param[PROGRESS_VACUUM_PHASE];
+    if (leader.st_progress_command != PROGRESS_COMMAND_VACUUM)
+        return phase == PROGRESS_VACUUM_PHASE_FINAL_CLEANUP ? names.back() : names.front();
+    return phase < names.size() ? names[phase] : nullptr;
 }
 
 } // namespace
@@ -49,13 +74,16 @@ const pg::SharedRegion activity_region = {
     [](LWLock *region_lock) { lock = region_lock; },
 };
 
-void show_run(const RunIdentity &identity, std::span<const IndexRecord> indexes)
+void show_run(const RunIdentity &identity, std::span<const IndexRecord> indexes,
+              const model::FreezeTask &freeze)
 {
     change_run(pg::backend_number(), [&](RunSlot &run) {
         const auto room =
             std::search_n(index_slots.begin(), index_slots.end(), indexes.size(), false,
                           [](const IndexSlot &slot, bool in_use) { return slot.in_use == in_use; });
-        run = {MyProcPid, 0, identity, {room, room != index_slots.end() ? indexes.size() : 0}};
+        run = {MyProcPid, 0,
+               identity,  {room, room != index_slots.end() ? indexes.size() : 0},
+               freeze,    MyBEEntry};
         for (std::size_t i = 0; i < run.indexes.size(); i++)
             run.indexes[i] = {true, {indexes[i].name, indexes[i].indexrelid}, {}};
     });
@@ -120,8 +148,15 @@ std::span<RunView> running_vacuums()
 
             // A run is shown only while its claim is open.
             budget::Tab &tab = budget::Tab::of(static_cast<int>(leader));
-            runs[count++] = {run.identity,    run.pid,     run.workers,
-                             tab.fair_rate(), tab.spend(), indexes};
+            runs[count++] = {run.identity,
+                             run.pid,
+                             run.workers,
+                             tab.fair_rate(),
+                             tab.spend(),
+                             indexes,
+                             static_cast<int>(leader),
+                             run.freeze,
+                             phase_of(*run.status)};
         }
     });
     return runs.first(count);

@@ -2,6 +2,7 @@
 
 #include "parvac/monitor/history.hpp"
 #include "parvac/monitor/history_file.hpp"
+#include "parvac/monitor/tables.hpp"
 #include "parvac/options/settings.hpp"
 
 extern "C" {
@@ -27,6 +28,7 @@ struct Entry {
 struct Header {
     pg_atomic_uint64 last_run_id{};
     std::uint64_t runs_added = 0;
+    std::uint64_t runs_forgotten = 0;
     std::uint64_t indexes_added = 0;
     Totals manual;
     Totals automatic;
@@ -55,33 +57,28 @@ void append(const PastRun &past)
         index_ring[header->indexes_added++ % index_ring.size()] = index;
 }
 
-std::span<PastRun> copy_runs()
+std::uint64_t oldest_run()
 {
-    const auto runs =
-        pg::palloc_span<PastRun>(std::min<std::uint64_t>(header->runs_added, run_ring.size()));
-    auto room = pg::palloc_span<IndexRecord>(
-        std::min<std::uint64_t>(header->indexes_added, index_ring.size()));
-
-    std::uint64_t number = header->runs_added - runs.size();
-    for (PastRun &past : runs) {
-        const Entry &entry = run_ring[number++ % run_ring.size()];
-        const bool intact = header->indexes_added - entry.first_index <= index_ring.size();
-        // An immediate shutdown can leave the last entry without all of its indexes.
-        const std::size_t count = intact ? std::min(entry.index_count, room.size()) : 0;
-        for (std::size_t i = 0; i < count; i++)
-            room[i] = index_ring[(entry.first_index + i) % index_ring.size()];
-        past = {entry.run, room.first(count)};
-        room = room.subspan(count);
-    }
-    return runs;
+    return std::max(header->runs_forgotten,
+                    header->runs_added -
+                        std::min<std::uint64_t>(header->runs_added, run_ring.size()));
 }
 
-// In the postmaster, when every other process is gone; so without the lock.
+// The postmaster reads only when every other process is gone, and one of them may have died with
+// the lock.
+template <typename Body> void reading(const Body &body)
+{
+    if (IsUnderPostmaster)
+        pg::locked(lock, LW_SHARED, body);
+    else
+        body();
+}
+
 void save_at_shutdown(int exit_code, Datum /*argument*/)
 {
     if (exit_code != 0)
         return;
-    write_history_file(copy_runs(),
+    write_history_file(header->runs_added - oldest_run(),
                        static_cast<std::int64_t>(pg_atomic_read_u64(&header->last_run_id)));
 }
 
@@ -115,18 +112,47 @@ void remember_run(const PastRun &past)
         totals.cost += run.cost;
         totals.asleep += run.asleep;
     });
+    add_to_table_totals(run);
 }
 
-std::span<PastRun> past_runs()
+HistoryReader::HistoryReader(Detail detail) : detail_(detail)
 {
-    std::span<PastRun> runs;
-    pg::locked(lock, LW_SHARED, [&] { runs = copy_runs(); });
-    return runs;
+    reading([&] { end_ = header->runs_added; });
+}
+
+const PastRun *HistoryReader::next()
+{
+    bool found = false;
+    reading([&] {
+        next_ = std::max(next_, oldest_run());
+        found = next_ < end_;
+        if (found)
+            copy_next();
+    });
+    return found ? &past_ : nullptr;
+}
+
+void HistoryReader::copy_next()
+{
+    const Entry &entry = run_ring[next_++ % run_ring.size()];
+    // An immediate shutdown can leave the last entry without all of its indexes.
+    const std::uint64_t added_since = header->indexes_added - entry.first_index;
+    const bool intact = added_since >= entry.index_count && added_since <= index_ring.size();
+    const std::size_t count = intact && detail_ == Detail::runs_and_indexes ? entry.index_count : 0;
+
+    if (count > room_.size()) {
+        if (!room_.empty())
+            pfree(room_.data());
+        room_ = pg::palloc_span<IndexRecord>(count);
+    }
+    for (std::size_t i = 0; i < count; i++)
+        room_[i] = index_ring[(entry.first_index + i) % index_ring.size()];
+    past_ = {entry.run, room_.first(count)};
 }
 
 void forget_runs()
 {
-    pg::locked(lock, LW_EXCLUSIVE, [] { header->runs_added = header->indexes_added = 0; });
+    pg::locked(lock, LW_EXCLUSIVE, [] { header->runs_forgotten = header->runs_added; });
 }
 
 Totals totals_of(bool autovacuum)

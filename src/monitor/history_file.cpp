@@ -2,6 +2,7 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <optional>
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -26,9 +27,9 @@ constexpr const char *temporary_path = PGSTAT_STAT_PERMANENT_DIRECTORY "/parvac.
 constexpr const char *rejected_path = PGSTAT_STAT_PERMANENT_DIRECTORY "/parvac.stat.bad";
 
 constexpr std::array<char, 8> magic = {'p', 'a', 'r', 'v', 'a', 'c'};
-constexpr std::uint32_t version = 1;
+constexpr std::uint32_t version = 2;
 
-static_assert(sizeof(RunRecord) == 64 + 3 * NAMEDATALEN && sizeof(IndexRecord) == 48 + NAMEDATALEN,
+static_assert(sizeof(RunRecord) == 104 + 5 * NAMEDATALEN && sizeof(IndexRecord) == 48 + NAMEDATALEN,
               "a change to the records needs a new version, and a reader for the old one");
 
 struct FileHeader {
@@ -38,6 +39,52 @@ struct FileHeader {
     std::int64_t last_run_id;
     std::uint64_t runs;
 };
+
+struct RunRecordVersion1 {
+    std::int64_t run_id;
+    TimestampTz started_at;
+    NameData database;
+    NameData schema;
+    NameData table;
+    Oid relid;
+    std::uint16_t encoding;
+    std::uint16_t is_autovacuum;
+    model::Duration elapsed;
+    model::Duration asleep;
+    std::int64_t cost;
+    std::int32_t index_passes;
+    std::int32_t workers_planned;
+    std::int32_t workers_launched;
+    model::Outcome outcome;
+    model::SerialReason serial_reason;
+    model::Limit limited_by;
+    std::uint8_t unused;
+};
+
+static_assert(sizeof(RunRecordVersion1) == 64 + 3 * NAMEDATALEN);
+
+RunRecord upgraded(const RunRecordVersion1 &old)
+{
+    RunRecord run;
+    run.identity.run_id = old.run_id;
+    run.identity.started_at = old.started_at;
+    run.identity.database = old.database;
+    run.identity.schema = old.schema;
+    run.identity.table = old.table;
+    run.identity.relid = old.relid;
+    run.identity.encoding = old.encoding;
+    run.identity.is_autovacuum = old.is_autovacuum;
+    run.elapsed = old.elapsed;
+    run.asleep = old.asleep;
+    run.cost = old.cost;
+    run.index_passes = old.index_passes;
+    run.workers_planned = old.workers_planned;
+    run.workers_launched = old.workers_launched;
+    run.outcome = old.outcome;
+    run.serial_reason = old.serial_reason;
+    run.limited_by = old.limited_by;
+    return run;
+}
 
 // Every part is a multiple of 8 bytes long, so all are aligned in a palloc'd copy.
 struct Reader {
@@ -51,6 +98,16 @@ struct Reader {
         rest = rest.subspan(count * sizeof(T));
         return start;
     }
+
+    std::optional<RunRecord> take_run(std::uint32_t file_version)
+    {
+        if (file_version == 1) {
+            const auto *old = take<RunRecordVersion1>();
+            return old != nullptr ? std::optional(upgraded(*old)) : std::nullopt;
+        }
+        const auto *run = take<RunRecord>();
+        return run != nullptr ? std::optional(*run) : std::nullopt;
+    }
 };
 
 bool is_terminated(const NameData &name)
@@ -63,16 +120,18 @@ bool is_sane(const PastRun &past)
 {
     const RunIdentity &identity = past.run.identity;
     return is_terminated(identity.database) && is_terminated(identity.schema) &&
-           is_terminated(identity.table) && identity.encoding <= PG_ENCODING_BE_LAST &&
+           is_terminated(identity.table) && is_terminated(identity.owner_schema) &&
+           is_terminated(identity.owner) && PG_VALID_BE_ENCODING(identity.encoding) &&
            std::ranges::all_of(past.indexes, is_terminated, &IndexRecord::name);
 }
 
-template <typename Visit> bool for_each_run(Reader reader, std::uint64_t count, const Visit &visit)
+template <typename Visit>
+bool for_each_run(Reader reader, const FileHeader &header, const Visit &visit)
 {
-    for (std::uint64_t i = 0; i < count; i++) {
-        const auto *run = reader.take<RunRecord>();
+    for (std::uint64_t i = 0; i < header.runs; i++) {
+        const std::optional<RunRecord> run = reader.take_run(header.version);
         const auto *index_count = reader.take<std::uint64_t>();
-        if (run == nullptr || index_count == nullptr)
+        if (!run || index_count == nullptr)
             return false;
         const auto *indexes = reader.take<IndexRecord>(*index_count);
         if (indexes == nullptr)
@@ -103,12 +162,12 @@ const char *restore_from(std::span<const char> contents, void (*restore)(const P
     const auto *header = reader.take<FileHeader>();
     if (header == nullptr || header->magic != magic)
         return "It is not a parvac history file.";
-    if (header->version != version || header->name_length != NAMEDATALEN)
+    if (header->version < 1 || header->version > version || header->name_length != NAMEDATALEN)
         return "It has a format version that this parvac does not know.";
-    if (!checksum_matches(contents) || !for_each_run(reader, header->runs, [](const PastRun &) {}))
+    if (!checksum_matches(contents) || !for_each_run(reader, *header, [](const PastRun &) {}))
         return "It is damaged.";
 
-    for_each_run(reader, header->runs, restore);
+    for_each_run(reader, *header, restore);
     last_run_id = header->last_run_id;
     return nullptr;
 }
@@ -135,7 +194,7 @@ std::span<char> read_whole_file()
     return contents;
 }
 
-bool write_contents(FILE *file, std::span<const PastRun> runs, std::int64_t last_run_id)
+bool write_contents(FILE *file, std::uint64_t run_count, std::int64_t last_run_id)
 {
     pg_crc32c checksum = 0;
     INIT_CRC32C(checksum);
@@ -144,13 +203,14 @@ bool write_contents(FILE *file, std::span<const PastRun> runs, std::int64_t last
         return fwrite(bytes, 1, length, file) == length;
     };
 
-    const FileHeader header{magic, version, NAMEDATALEN, last_run_id, runs.size()};
+    const FileHeader header{magic, version, NAMEDATALEN, last_run_id, run_count};
     bool written = put(&header, sizeof header);
-    for (const PastRun &past : runs) {
-        const std::uint64_t index_count = past.indexes.size();
-        written = written && put(&past.run, sizeof past.run) &&
+    HistoryReader history(HistoryReader::Detail::runs_and_indexes);
+    while (const PastRun *past = history.next()) {
+        const std::uint64_t index_count = past->indexes.size();
+        written = written && put(&past->run, sizeof past->run) &&
                   put(&index_count, sizeof index_count) &&
-                  put(past.indexes.data(), past.indexes.size_bytes());
+                  (index_count == 0 || put(past->indexes.data(), past->indexes.size_bytes()));
     }
     FIN_CRC32C(checksum);
     return written && fwrite(&checksum, sizeof checksum, 1, file) == 1;
@@ -158,10 +218,10 @@ bool write_contents(FILE *file, std::span<const PastRun> runs, std::int64_t last
 
 } // namespace
 
-void write_history_file(std::span<const PastRun> runs, std::int64_t last_run_id)
+void write_history_file(std::uint64_t run_count, std::int64_t last_run_id)
 {
     FILE *file = AllocateFile(temporary_path, PG_BINARY_W);
-    const bool written = file != nullptr && write_contents(file, runs, last_run_id);
+    const bool written = file != nullptr && write_contents(file, run_count, last_run_id);
     if (file == nullptr || FreeFile(file) != 0 || !written) {
         ereport(WARNING, errcode_for_file_access(),
                 errmsg("could not write parvac's history file \"%s\": %m", temporary_path));

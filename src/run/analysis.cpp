@@ -3,8 +3,10 @@
 
 #include "parvac/budget/latest_settings.hpp"
 #include "parvac/index/participant.hpp"
+#include "parvac/monitor/analyses.hpp"
 #include "parvac/pg/progress.hpp"
 #include "parvac/run/analysis.hpp"
+#include "parvac/run/run_record.hpp"
 #include "parvac/run/statement.hpp"
 
 extern "C" {
@@ -37,6 +39,7 @@ void begin_analysis(Oid relid, model::RunKind kind)
 {
     // ANALYZE has it open.
     Relation table = RelationIdGetRelation(relid);
+    const monitor::TableIdentity identity = identify(table);
     const List *oids = RelationGetIndexList(table);
     MemoryContext previous = MemoryContextSwitchTo(TopTransactionContext);
     Analysis begun;
@@ -50,6 +53,7 @@ void begin_analysis(Oid relid, model::RunKind kind)
     begun.leader = pg::backend_number();
     begun.payer.begin(table, kind, budget::Command::analyze, 1);
     analysis.emplace(begun).enter();
+    monitor::show_analysis(identity, kind);
     RelationClose(table);
 }
 
@@ -59,6 +63,7 @@ void abandon_analysis()
     if (!analysis)
         return;
     analysis->leave();
+    monitor::hide_analysis();
     analysis->payer.end();
     analysis.reset();
 }

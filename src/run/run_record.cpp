@@ -1,10 +1,17 @@
 #include "parvac/run/run_record.hpp"
+#include "parvac/monitor/due.hpp"
 #include "parvac/monitor/history.hpp"
+#include "parvac/options/table_options.hpp"
+#include "parvac/pg/autovacuum.hpp"
 #include "parvac/pg/clock.hpp"
+#include "parvac/pg/row_counts.hpp"
 
 extern "C" {
+#include "access/multixact.h"
 #include "commands/dbcommands.h"
+#include "executor/instrument.h"
 #include "mb/pg_wchar.h"
+#include "storage/procarray.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
@@ -24,29 +31,82 @@ void copy_name(NameData &target, const char *name)
     namestrcpy(&target, name != nullptr ? name : "?");
 }
 
-SerialReason serial_reason_of(const index::Vacuum &run)
+SerialReason serial_reason_of(const index::Vacuum &run, Outcome outcome)
 {
     if (run.bulk_delete_workers.launched + run.cleanup_workers.launched > 0)
         return SerialReason::none;
-    return run.serial_reason.value_or(
-        run.policy.veto != SerialReason::none ? run.policy.veto : SerialReason::too_little_work);
+    if (run.serial_reason)
+        return *run.serial_reason;
+    if (run.policy.veto != SerialReason::none)
+        return run.policy.veto;
+    // Only a vacuum that went all the way has shown how little there was to do.
+    return outcome == Outcome::completed ? SerialReason::too_little_work
+                                         : SerialReason::no_index_pass;
+}
+
+// At most how many dead items the server found and handed to no index that parvac watches.
+std::optional<std::int64_t> dead_items_elsewhere(const index::Vacuum &run,
+                                                 const VacuumParams &params)
+{
+    // In these cases it drops the items as it goes, and its last count is not the whole.
+    if (run.relations.empty() || params.index_cleanup == VACOPTVALUE_DISABLED ||
+        run.payer.failsafe_fired())
+        return std::nullopt;
+    const std::optional<std::int64_t> last = pg::last_dead_items();
+    return last && run.time.index_passes > 0 ? 0 : last;
 }
 
 } // namespace
 
-monitor::RunIdentity identify(const index::Vacuum &run, const VacuumParams & /*params*/)
+monitor::TableIdentity identify(Relation table)
 {
-    Relation table = run.table;
-    monitor::RunIdentity identity;
-    identity.run_id = monitor::new_run_id();
-    identity.started_at = GetCurrentTimestamp();
+    monitor::TableIdentity identity;
     copy_name(identity.database, get_database_name(MyDatabaseId));
     copy_name(identity.schema, get_namespace_name(RelationGetNamespace(table)));
     identity.table = table->rd_rel->relname;
+    identity.database_id = table->rd_rel->relisshared ? InvalidOid : MyDatabaseId;
     identity.relid = RelationGetRelid(table);
     identity.encoding = GetDatabaseEncoding();
-    identity.is_autovacuum = run.kind == model::RunKind::autovacuum ? 1 : 0;
+
+    if (const Oid owner = options::topmost_owner(table); OidIsValid(owner)) {
+        copy_name(identity.owner_schema, get_namespace_name(get_rel_namespace(owner)));
+        copy_name(identity.owner, get_rel_name(owner));
+    }
     return identity;
+}
+
+void open_record(index::Vacuum &run)
+{
+    monitor::RunIdentity &identity = run.identity;
+    identity = {identify(run.table)};
+    identity.run_id = monitor::new_run_id();
+    identity.started_at = GetCurrentTimestamp();
+    if (run.kind == model::RunKind::autovacuum) {
+        const monitor::Due due = monitor::due_in_queue(run.table).value_or(monitor::Due{});
+        identity.is_autovacuum = 1;
+        identity.reason = due.reason;
+        identity.due_since = due.since;
+    }
+    run.wal_bytes_at_start = pgWalUsage.wal_bytes;
+    run.counts_at_start = pg::table_counts(run.table);
+}
+
+model::FreezeTask freeze_task(const index::Vacuum &run, const VacuumParams &params)
+{
+    return {.frozen = {run.table->rd_rel->relfrozenxid, run.table->rd_rel->relminmxid},
+            .horizon = {GetOldestNonRemovableTransactionId(run.table), GetOldestMultiXactId()},
+            .next = pg::next_ids(),
+            .prevents_wraparound = params.is_wraparound};
+}
+
+void count_dead_rows(index::Vacuum &run, const VacuumParams &params)
+{
+    const std::optional<model::TableCounts> counts = pg::table_counts(run.table);
+    if (run.counts_at_start && counts)
+        run.dead_rows =
+            model::dead_rows_of(*run.counts_at_start, *counts,
+                                {run.dead_items_in_passes, dead_items_elsewhere(run, params)},
+                                run.identity.reason == model::Reason::dead_rows);
 }
 
 monitor::RunRecord sum_up(index::Vacuum &run, Outcome outcome)
@@ -58,19 +118,27 @@ monitor::RunRecord sum_up(index::Vacuum &run, Outcome outcome)
     time.on_disk += run.disk_wait().time;
     time.asleep = spend.asleep;
     time.under_ceiling = spend.under_ceiling;
+    for (const monitor::IndexRecord &index : run.index_records)
+        time.add_index(index.elapsed);
 
     monitor::RunRecord record;
     record.identity = run.identity;
     record.elapsed = time.elapsed;
     record.asleep = time.asleep;
     record.cost = spend.cost;
+    // The server has added the workers' by now.
+    record.wal_bytes = static_cast<std::int64_t>(pgWalUsage.wal_bytes - run.wal_bytes_at_start);
+    if (run.dead_rows) {
+        record.rows_removed = run.dead_rows->removed;
+        record.rows_left = run.dead_rows->left;
+    }
     record.index_passes = time.index_passes;
     record.workers_planned = run.bulk_delete_workers.planned + run.cleanup_workers.planned;
     record.workers_launched = run.bulk_delete_workers.launched + run.cleanup_workers.launched;
     record.outcome =
         outcome == Outcome::completed && run.payer.failsafe_fired() ? Outcome::failsafe : outcome;
-    record.serial_reason = serial_reason_of(run);
-    record.limited_by = model::limited_by(time);
+    record.serial_reason = serial_reason_of(run, record.outcome);
+    record.limited_by = model::limited_by(time, run.dead_rows && run.dead_rows->held_back);
     return record;
 }
 

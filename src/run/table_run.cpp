@@ -140,7 +140,7 @@ void vacuum_table(Relation table, VacuumParams *params, BufferAccessStrategy str
     run.leader = pg::backend_number();
     run.table = table;
     run.heap_pages = RelationGetNumberOfBlocks(table);
-    run.identity = identify(run, *params);
+    open_record(run);
     run.started_at = pg::now();
     run.outer_error_context = error_context_stack;
     run.policy = run.kind == RunKind::autovacuum
@@ -164,12 +164,13 @@ void vacuum_table(Relation table, VacuumParams *params, BufferAccessStrategy str
     int level = 0;
     pg::on_error(
         [&] {
-            monitor::show_run(run.identity, run.index_records);
+            monitor::show_run(run.identity, run.index_records, freeze_task(run, *params));
             prepare_io(run);
             if (!run.index_records.empty())
                 index::install_shims(run);
             heap_vacuum_rel(table, &serial_params, run.ring.strategy());
             run.reader.pause(); // the failsafe skips the index passes, which do this
+            count_dead_rows(run, *params);
             level = report_level(run, *params);
             run.payer.waive_as_the_server_would();
             run.settle();

@@ -1,5 +1,6 @@
 #include "parvac/model/diagnosis.hpp"
 
+#include <algorithm>
 #include <string>
 
 #include <gtest/gtest.h>
@@ -12,8 +13,13 @@ namespace
 using namespace std::chrono_literals;
 
 // Each test changes this until something other than the workers is the limit.
-constexpr TimeSpent busy_with_indexes{
-    .elapsed = 12s, .in_indexes = 10s, .longest_index = 4s, .process_time = 20s, .index_passes = 1};
+constexpr TimeSpent busy_with_indexes{.elapsed = 12s,
+                                      .in_indexes = 10s,
+                                      .longest_index = 4s,
+                                      .second_index = 3s,
+                                      .all_indexes = 15s,
+                                      .process_time = 20s,
+                                      .index_passes = 1};
 
 template <typename Field, typename Value>
 Limit limit_if(Field TimeSpent::*field, Value value, TimeSpent time = busy_with_indexes)
@@ -76,14 +82,48 @@ TEST(Diagnosis, BlamesOneIndexForFourFifthsOfTheIndexTime)
     EXPECT_EQ(limit_if(&TimeSpent::longest_index, 8001ms), Limit::one_index);
 }
 
+Limit limit_with_indexes(Duration elapsed, std::initializer_list<Duration> indexes)
+{
+    TimeSpent time{.elapsed = elapsed, .in_indexes = std::max(indexes), .process_time = elapsed};
+    for (const Duration index : indexes)
+        time.add_index(index);
+    return limited_by(time);
+}
+
+TEST(Diagnosis, BlamesOneIndexOnlyIfItStandsOut)
+{
+    EXPECT_EQ(limit_with_indexes(12s, {10s, 5s}), Limit::one_index);
+    EXPECT_EQ(limit_with_indexes(12s, {5s, 10s}), Limit::one_index);
+    EXPECT_EQ(limit_with_indexes(12s, {10s, 6s}), Limit::indexes);
+    EXPECT_EQ(limit_with_indexes(12s, {10s, 10s, 10s}), Limit::indexes);
+    EXPECT_EQ(limit_with_indexes(12s, {4s, 4s, 10s, 4s}), Limit::indexes);
+}
+
+TEST(Diagnosis, BlamesTheDiskForHalfOfTheTimeUnlessItSlept)
+{
+    TimeSpent time = busy_with_indexes;
+    EXPECT_EQ(limit_if(&TimeSpent::on_disk, 9999ms), Limit::workers);
+    time.on_disk = 10001ms;
+    EXPECT_EQ(limited_by(time), Limit::disk);
+    EXPECT_EQ(limit_if(&TimeSpent::asleep, 5s, time), Limit::budget);
+}
+
+TEST(Diagnosis, BlamesTheHorizonBeforeAllElse)
+{
+    TimeSpent time = busy_with_indexes;
+    time.asleep = 19s;
+    EXPECT_EQ(limited_by(time, true), Limit::horizon);
+    EXPECT_EQ(limited_by({}, true), Limit::horizon);
+}
+
 TEST(Diagnosis, KeepsTheNumberAndNameOfEachValue)
 {
     EXPECT_EQ(names_of<Outcome>(), "0=completed;1=failsafe;2=canceled;3=failed;");
-    EXPECT_EQ(names_of<Limit>(),
-              "0=none;1=budget;2=ceiling;3=one index;4=workers;5=memory;6=heap;");
+    EXPECT_EQ(names_of<Limit>(), "0=none;1=budget;2=ceiling;3=one index;4=workers;5=memory;6=heap;"
+                                 "7=disk;8=horizon;9=indexes;");
     EXPECT_EQ(names_of<SerialReason>(),
               "1=disabled;2=temporary table;3=too little work;4=budget;5=pool full;"
-              "6=no worker slot;7=no memory;8=earlier failure;");
+              "6=no worker slot;7=no memory;8=earlier failure;9=no index pass;");
 }
 
 } // namespace

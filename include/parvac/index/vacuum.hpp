@@ -9,6 +9,7 @@
 #include "parvac/io/heap_prefetch.hpp"
 #include "parvac/io/read_ahead.hpp"
 #include "parvac/io/ring.hpp"
+#include "parvac/model/dead_rows.hpp"
 #include "parvac/monitor/records.hpp"
 #include "parvac/monitor/report.hpp"
 #include "parvac/plan/planner.hpp"
@@ -75,6 +76,10 @@ struct Vacuum final : Participant {
     monitor::WorkerCount bulk_delete_workers;
     monitor::WorkerCount cleanup_workers;
     std::optional<model::SerialReason> serial_reason; // of the first pass
+    std::uint64_t wal_bytes_at_start = 0;
+    std::optional<model::TableCounts> counts_at_start;
+    std::int64_t dead_items_in_passes = 0;
+    std::optional<model::DeadRows> dead_rows; // once the server's vacuum has returned
     int passes_begun = 0;
     int indexes_started = 0;
 

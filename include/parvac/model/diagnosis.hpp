@@ -10,7 +10,24 @@ namespace parvac::model
 
 enum class Outcome : std::uint8_t { completed, failsafe, canceled, failed };
 
-enum class Limit : std::uint8_t { none, budget, ceiling, one_index, workers, memory, heap, disk };
+// Whether the vacuum reached its end.
+constexpr bool is_finished(Outcome outcome)
+{
+    return outcome == Outcome::completed || outcome == Outcome::failsafe;
+}
+
+enum class Limit : std::uint8_t {
+    none,
+    budget,
+    ceiling,
+    one_index,
+    workers,
+    memory,
+    heap,
+    disk,
+    horizon,
+    indexes,
+};
 
 enum class SerialReason : std::uint8_t {
     none, // workers ran
@@ -22,6 +39,7 @@ enum class SerialReason : std::uint8_t {
     no_worker_slot,
     no_memory,
     earlier_failure,
+    no_index_pass, // it ended early, or the failsafe skipped the indexes
 };
 
 // As users see them; null for SerialReason::none, and for a value that is not in the enum.
@@ -33,13 +51,19 @@ struct TimeSpent {
     Duration elapsed{};
     Duration in_indexes{};    // of the elapsed time
     Duration longest_index{}; // over all passes
+    Duration second_index{};  // the next longest
+    Duration all_indexes{};   // summed over them
     Duration process_time{};  // summed over leader and workers, without waits for each other
     Duration asleep{};        // of the process time
     Duration under_ceiling{}; // of the time asleep
     Duration on_disk{};       // of the process time: waiting for reads, writes and WAL
     int index_passes = 0;
+
+    // Takes the whole time of one index.
+    void add_index(Duration time);
 };
 
-Limit limited_by(const TimeSpent &time);
+// A vacuum that the horizon held back gains nothing from being faster, so that comes first.
+Limit limited_by(const TimeSpent &time, bool held_back = false);
 
 } // namespace parvac::model

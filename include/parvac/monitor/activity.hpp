@@ -6,6 +6,7 @@
 #include <span>
 
 #include "parvac/budget/accounts.hpp"
+#include "parvac/model/risk.hpp"
 #include "parvac/monitor/records.hpp"
 
 namespace parvac::monitor
@@ -16,7 +17,8 @@ extern const pg::SharedRegion activity_region;
 enum class IndexState : std::uint8_t { waiting, vacuuming, cleaning_up, done };
 
 // A vacuum is named by its leader's backend number, an index by its place in the server's order.
-void show_run(const RunIdentity &identity, std::span<const IndexRecord> indexes);
+void show_run(const RunIdentity &identity, std::span<const IndexRecord> indexes,
+              const model::FreezeTask &freeze);
 void hide_run();
 void show_workers(int count);
 void show_new_pass();
@@ -37,6 +39,9 @@ struct RunView {
     model::Rate rate;
     budget::Spend spend;
     std::span<IndexView> indexes;
+    int leader = 0;
+    model::FreezeTask freeze;
+    const char *phase = nullptr; // as the server names it; null while track_activities is off
 };
 
 // A palloc'd copy.

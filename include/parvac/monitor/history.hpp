@@ -31,11 +31,31 @@ struct Totals {
 
 std::int64_t new_run_id();
 
-// Raises no error.
+// Counts it in its table's totals too. Raises no error.
 void remember_run(const PastRun &past);
 
-// A palloc'd copy, oldest first.
-std::span<PastRun> past_runs();
+// Reads the runs that were there when it was made, oldest first. It copies one at a time, so that
+// neither its memory nor its hold on the lock grows with the history. A run that is pushed out
+// before its turn is skipped.
+class HistoryReader
+{
+public:
+    enum class Detail : std::uint8_t { runs, runs_and_indexes };
+
+    explicit HistoryReader(Detail detail);
+
+    // Valid until the next call; null after the last run.
+    const PastRun *next();
+
+private:
+    void copy_next();
+
+    Detail detail_;
+    std::uint64_t next_ = 0;
+    std::uint64_t end_ = 0;
+    PastRun past_;
+    std::span<IndexRecord> room_;
+};
 
 void forget_runs();
 

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "parvac/model/diagnosis.hpp"
+#include "parvac/model/due.hpp"
 #include "parvac/pg/server.hpp"
 
 extern "C" {
@@ -16,22 +17,37 @@ namespace parvac::monitor
 {
 
 // Names are kept, since neither another database nor a later day can look them up.
-struct RunIdentity {
-    std::int64_t run_id = 0;
-    TimestampTz started_at = 0;
+struct TableIdentity {
     NameData database{};
     NameData schema{};
     NameData table{};
+    NameData owner_schema{};
+    NameData owner{};             // the table that it is part of; empty if none
+    Oid database_id = InvalidOid; // stays invalid for a shared catalog
     Oid relid = InvalidOid;
-    std::uint16_t encoding = 0; // of the names
-    std::uint16_t is_autovacuum = 0;
+    std::int32_t encoding = 0; // of the names
 };
+
+struct RunIdentity : TableIdentity {
+    std::uint16_t is_autovacuum = 0;
+    model::Reason reason = model::Reason::none;
+    std::uint8_t unused = 0;
+    std::int64_t run_id = 0;
+    TimestampTz started_at = 0;
+    TimestampTz due_since = 0; // 0 if not known
+};
+
+// For a count that is not known.
+inline constexpr std::int64_t uncounted = -1;
 
 struct RunRecord {
     RunIdentity identity;
     model::Duration elapsed{};
     model::Duration asleep{};
     std::int64_t cost = 0;
+    std::int64_t wal_bytes = uncounted;
+    std::int64_t rows_removed = uncounted;
+    std::int64_t rows_left = uncounted;
     std::int32_t index_passes = 0;
     std::int32_t workers_planned = 0;
     std::int32_t workers_launched = 0;

@@ -10,7 +10,9 @@
 
 extern "C" {
 #include "funcapi.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 #include "utils/tuplestore.h"
 }
 
@@ -21,6 +23,7 @@ namespace parvac::pg
 struct Field {
     Datum value = 0;
     bool is_null = false;
+    bool is_allocated = false;
 
     Field(std::nullopt_t /*none*/) : is_null(true) {}
     Field(std::same_as<bool> auto flag) : value(BoolGetDatum(flag)) {}
@@ -29,26 +32,40 @@ struct Field {
     Field(Oid oid) : value(ObjectIdGetDatum(oid)) {}
     Field(double number) : value(Float8GetDatum(number)) {}
     Field(const char *string)
-        : value(string != nullptr ? CStringGetTextDatum(string) : 0), is_null(string == nullptr)
+        : value(string != nullptr ? CStringGetTextDatum(string) : 0), is_null(string == nullptr),
+          is_allocated(string != nullptr)
     {
     }
+    Field(ArrayType *array) : value(PointerGetDatum(array)) {}
     template <typename T>
     Field(const std::optional<T> &maybe) : Field(maybe ? Field(*maybe) : Field(std::nullopt))
     {
     }
 };
 
+// Rows beyond work_mem go to a temporary file.
 class ResultSet
 {
 public:
     explicit ResultSet(FunctionCallInfo fcinfo)
-        : info_(reinterpret_cast<ReturnSetInfo *>(fcinfo->resultinfo))
+        : info_(reinterpret_cast<ReturnSetInfo *>(fcinfo->resultinfo)),
+          scratch_(AllocSetContextCreate(CurrentMemoryContext, "parvac row", ALLOCSET_SMALL_SIZES))
     {
         InitMaterializedSRF(fcinfo, 0);
     }
 
+    // Runs body, and frees all that it has allocated but the rows that it has added.
+    template <typename Body> void in_scratch_memory(const Body &body) const
+    {
+        MemoryContext outer = MemoryContextSwitchTo(scratch_);
+        body();
+        MemoryContextSwitchTo(outer);
+        MemoryContextReset(scratch_);
+    }
+
     template <typename... Values> void add(const Values &...row) const
     {
+        CHECK_FOR_INTERRUPTS();
         constexpr int count = sizeof...(row);
         if (info_->setDesc->natts != count)
             elog(ERROR, "incorrect number of output arguments");
@@ -61,10 +78,15 @@ public:
             nulls[i] = fields[i].is_null;
         }
         tuplestore_putvalues(info_->setResult, info_->setDesc, values.data(), nulls.data());
+        for (const Field &field : fields) {
+            if (field.is_allocated)
+                pfree(DatumGetPointer(field.value));
+        }
     }
 
 private:
     ReturnSetInfo *info_;
+    MemoryContext scratch_;
 };
 
 } // namespace parvac::pg

@@ -1,0 +1,33 @@
+// Values as the views show them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "parvac/model/run_kind.hpp"
+#include "parvac/monitor/records.hpp"
+
+namespace parvac::monitor
+{
+
+inline double in_ms(model::Duration time)
+{
+    return model::Milliseconds(std::chrono::round<std::chrono::microseconds>(time)).count();
+}
+
+inline std::optional<int> unless_zero(int number)
+{
+    return number != 0 ? std::optional(number) : std::nullopt;
+}
+
+inline const char *started_by(model::RunKind kind)
+{
+    return kind == model::RunKind::manual ? "manual" : "autovacuum";
+}
+
+inline const char *started_by(const RunIdentity &run)
+{
+    return started_by(run.is_autovacuum != 0 ? model::RunKind::autovacuum : model::RunKind::manual);
+}
+
+} // namespace parvac::monitor

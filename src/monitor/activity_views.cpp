@@ -1,0 +1,123 @@
+// The functions behind the views of running vacuums and analyses.
+#include <array>
+#include <optional>
+
+#include "parvac/monitor/activity.hpp"
+#include "parvac/monitor/analyses.hpp"
+#include "parvac/monitor/columns.hpp"
+#include "parvac/monitor/lock_waits.hpp"
+#include "parvac/monitor/names.hpp"
+#include "parvac/monitor/widened_view.hpp"
+#include "parvac/pg/autovacuum.hpp"
+#include "parvac/pg/result_set.hpp"
+
+extern "C" {
+#include "utils/timestamp.h"
+}
+
+using namespace parvac;
+using namespace parvac::monitor;
+
+namespace
+{
+
+const char *name_of(IndexState state)
+{
+    constexpr std::array names = {"waiting", "vacuuming", "cleaning up", "done"};
+    return names[static_cast<std::size_t>(state)];
+}
+
+// The columns of 1.0, and any more.
+template <typename... More>
+void add_run(const pg::ResultSet &result, const RunView &run, const More &...more)
+{
+    const RunIdentity &id = run.identity;
+    result.add(id.run_id, run.pid, database_name(id), id.relid, relation_name(id, id.table),
+               id.is_autovacuum != 0, id.started_at, run.workers, run.rate.per_second,
+               run.spend.cost, in_ms(run.spend.asleep), more...);
+}
+
+struct Forecast {
+    std::optional<double> fraction_done;
+    std::optional<TimestampTz> expected_end;
+};
+
+Forecast forecast_of(const RunView & /*run*/)
+{
+    return {};
+}
+
+bool is_at_risk(const RunView &run, std::optional<TimestampTz> expected_end, bool blocks_a_session)
+{
+    using std::chrono::microseconds;
+    const TimestampTz now = GetCurrentTimestamp();
+    model::RiskReadings readings;
+    readings.next = pg::next_ids();
+    readings.failsafe_ages = pg::failsafe_ages();
+    readings.elapsed = microseconds(now - run.identity.started_at);
+    if (expected_end)
+        readings.time_left = microseconds(*expected_end - now);
+    readings.blocks_a_session = blocks_a_session;
+    return model::is_at_risk(run.freeze, readings);
+}
+
+} // namespace
+
+PARVAC_SQL_FUNCTION(parvac_activity)
+{
+    pg::require_preloaded();
+    const pg::ResultSet result(fcinfo);
+    for (const RunView &run : running_vacuums())
+        add_run(result, run);
+    return 0;
+}
+
+PARVAC_SQL_FUNCTION(parvac_activity_1_1)
+{
+    require_execute_on("read_activity", fcinfo);
+    pg::require_preloaded();
+    const pg::ResultSet result(fcinfo);
+    const std::span<RunView> runs = running_vacuums();
+    const LockWaits waits = runs.empty() ? LockWaits() : LockWaits::take();
+    for (const RunView &run : runs) {
+        const RunIdentity &id = run.identity;
+        const auto [fraction_done, expected_end] = forecast_of(run);
+        ArrayType *blocked = waits.blocked_by(run.pid);
+        add_run(result, run, started_by(id), name_of(id.reason), owner_name(id),
+                is_at_risk(run, expected_end, ARR_NDIM(blocked) > 0), run.phase, fraction_done,
+                expected_end, blocked);
+    }
+    return 0;
+}
+
+PARVAC_SQL_FUNCTION(parvac_index_progress)
+{
+    pg::require_preloaded();
+    const pg::ResultSet result(fcinfo);
+    for (const RunView &run : running_vacuums()) {
+        const RunIdentity &id = run.identity;
+        result.in_scratch_memory([&] {
+            const char *database = database_name(id);
+            for (const IndexView &index : run.indexes)
+                result.add(id.run_id, run.pid, database, index.indexrelid,
+                           relation_name(id, index.name), name_of(index.state),
+                           unless_zero(index.pid), in_ms(index.elapsed));
+        });
+    }
+    return 0;
+}
+
+PARVAC_SQL_FUNCTION(parvac_analyze_activity)
+{
+    pg::require_preloaded();
+    const pg::ResultSet result(fcinfo);
+    const std::span<AnalysisView> analyses = running_analyses();
+    const LockWaits waits = analyses.empty() ? LockWaits() : LockWaits::take();
+    for (const AnalysisView &analysis : analyses) {
+        const TableIdentity &id = analysis.table;
+        result.add(analysis.pid, database_name(id), id.relid, relation_name(id, id.table),
+                   started_by(analysis.kind), analysis.rate.per_second, analysis.cost,
+                   waits.blocked_by(analysis.pid), owner_name(id));
+    }
+    return 0;
+}
