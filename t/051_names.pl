@@ -5,7 +5,7 @@ use warnings;
 
 use Test::More;
 
-use ParvacTest qw(sql start_sql finish_sql);
+use ParvacTest qw(sql wait_until start_sql finish_sql);
 use VacuumControl qw(
   start_scenario_node define_paced_method hold_step release_step wait_until_held
 );
@@ -110,6 +110,16 @@ like(
     q{an error's context names the index and the table}
 );
 
+# A client's encoding may lack a letter that its database's has.
+{
+    local $ENV{PGCLIENTENCODING} = 'WIN1251';
+    is(
+        sql( $node, 'SELECT DISTINCT relation FROM parvac.history' ),
+        $relation =~ s/ä|é/?/gr =~ s/я/\xff/r,
+        'a name for a client in WIN1251'
+    );
+}
+
 # The other way round: the longest name of LATIN1 is twice as long in UTF-8.
 my $long = 'ä' x 63;
 sql( $node, 'SELECT parvac.reset_history()' );
@@ -121,5 +131,42 @@ sql( $node, 'SELECT parvac.reset_history()' );
 $node->safe_psql( 'SQL_ASCII',
     qq{SET client_encoding = SQL_ASCII;\nCREATE TABLE "é\xe4" ();\nVACUUM "é\xe4";} );
 is( sql( $node, 'SELECT relation FROM parvac.history' ), 'public."é?"', 'a name from SQL_ASCII' );
+
+# These bytes are valid in EUC_JP, but are no character that UTF-8 has.
+my $unmapped = "t\xf5\xa1";
+sql( $node, q{CREATE DATABASE "EUC_JP" TEMPLATE template0 ENCODING 'EUC_JP'} );
+$node->safe_psql( 'EUC_JP', 'CREATE EXTENSION parvac' );
+my @in_sql_ascii = ( '\connect SQL_ASCII', 'SET client_encoding = SQL_ASCII' );
+finish_sql( start_sql( $node, @in_sql_ascii, define_paced_method(), <<"SQL" ) );
+CREATE TABLE "$unmapped" (id int) PARTITION BY RANGE (id);
+CREATE TABLE "p$unmapped" PARTITION OF "$unmapped" DEFAULT;
+CREATE INDEX "i$unmapped" ON "p$unmapped" USING paced (point(id, id));
+INSERT INTO "$unmapped" SELECT generate_series(1, 1000);
+CREATE TABLE "a$unmapped" AS SELECT generate_series(1, 10000);
+SQL
+finish_sql(
+    start_sql( $node, @in_sql_ascii, qq{VACUUM "$unmapped"}, qq{DELETE FROM "$unmapped"} ) );
+hold_step( $node, 'bulkdelete', "i$unmapped" );
+my @jobs = map { start_sql( $node, @in_sql_ascii, @{$_} ) } [qq{VACUUM "$unmapped"}],
+  [ 'SET vacuum_cost_delay = 100', 'SET vacuum_cost_limit = 1', 'SET vacuum_cost_page_hit = 10000',
+    qq{ANALYZE "a$unmapped"} ];
+wait_until_held( $node, 1 );
+wait_until( $node, 'SELECT count(*) = 1 FROM parvac.analyze_activity' );
+
+my %name_in = (
+    ( map { $_ => 'public."pt?"|public."t?"' } qw(activity history tables) ),
+    ( map { $_ => 'public."it?"' } qw(index_progress index_history) ),
+    analyze_activity => 'public."at?"',
+);
+for my $view ( sort keys %name_in ) {
+    my @values = split /[|]/, $name_in{$view};
+    like(
+        $node->safe_psql( 'EUC_JP', "TABLE parvac.$view" ),
+        qr/@{[ join '.*', map { quotemeta } @values ]}/,
+        "$view, for a UTF8 client of an EUC_JP database"
+    );
+}
+sql( $node, q{SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE datname = 'SQL_ASCII'} );
+finish_sql($_) for @jobs;
 
 done_testing();
