@@ -8,7 +8,7 @@ use Test::More;
 use ParvacTest qw(sql set_conf create_bloated_table last_run);
 use VacuumControl qw(
   start_scenario_node pace hold_step release_step wait_until_held make_due await_autovacuums
-  autovacuum poll_is
+  autovacuum poll_is start_held resume
 );
 
 my $node = start_scenario_node(
@@ -25,13 +25,7 @@ SELECT count(*), sum(workers_planned + workers_launched), serial_reason FROM par
 GROUP BY serial_reason
 SQL
 
-# Any index may now go to a worker, and the budget is far less than one process could spend.
-set_conf(
-    $node,
-    min_parallel_index_scan_size => 0,
-    autovacuum_vacuum_cost_limit => 7,
-    autovacuum_vacuum_cost_delay => '10ms'
-);
+set_conf( $node, min_parallel_index_scan_size => 0, autovacuum_vacuum_cost_limit => 7 );
 
 # Eight B-trees use the budget. Three small paced indexes come after them; returns their names.
 sub create_costly_table {
@@ -59,7 +53,11 @@ my @held = map { create_costly_table($_) } qw(automatic explicit);
 sql( $node, 'ALTER TABLE explicit SET (autovacuum_parallel_workers = 2)' );
 hold_step( $node, 'bulkdelete', @held );
 
-my $mark = make_due( $node, 'automatic' );
+# Once the workers run, the budget falls to far less than one process could spend.
+my $mark   = sql( $node, 'SELECT max(run_id) FROM parvac.history' );
+my $vacuum = start_held( $node, 'automatic', automatic_workers => 1 );
+set_conf( $node, autovacuum_vacuum_cost_delay => '10ms' );
+resume( $node, $vacuum );
 poll_is(
     $node,
     progress_of('automatic'),
@@ -99,8 +97,8 @@ SQL
     return last_run( $node, 'manual', 'workers_planned > 0, serial_reason' );
 }
 
-is( vacuum_manually( 10, 1 ), 't|',       'with nothing known of a table, workers are launched' );
-is( vacuum_manually( 10, 2 ), 'f|budget', 'its next vacuum on that budget starts without them' );
-is( vacuum_manually( 0,  4 ), 't|',       'they are back when the budget is lifted' );
+is( vacuum_manually( 10, 1 ), 'f|budget', 'a table that was never timed gets none on a small budget' );
+is( vacuum_manually( 10, 2 ), 'f|budget', 'nor does one that was' );
+is( vacuum_manually( 0,  4 ), 't|',       'they come when the budget is lifted' );
 
 done_testing();

@@ -65,7 +65,7 @@ like( ( $node->psql( 'postgres', 'VACUUM failed' ) )[2], qr/division by zero/, '
 is( last_run( $node, 'failed', 'outcome' ), 'failed', 'the failure is recorded' );
 
 create_bloated_table( $node, 'automatic' );
-sql( $node, 'CHECKPOINT' );
+sql( $node, 'ALTER TABLE automatic SET (autovacuum_parallel_workers = 2); CHECKPOINT' );
 autovacuum( $node, 'automatic' );
 
 is( sql( $node, 'SELECT vacuums, failures FROM parvac.totals ORDER BY is_autovacuum' ),

@@ -141,12 +141,8 @@ stall_in_pass( $node, 'automatic_killed', 'waits' );
 request_autovacuum( $node, 'automatic_killed' );
 terminate_worker('automatic_killed');
 my $runs = q{FROM parvac.history WHERE relid = 'automatic_killed'::regclass};
-wait_until( $node, "SELECT count(*) = 2 $runs" );
-is(
-    sql( $node, "SELECT outcome, serial_reason $runs ORDER BY run_id" ),
-    "failed|\ncompleted|earlier failure",
-    'autovacuum comes back by itself, without workers'
-);
+wait_until( $node, "SELECT count(*) > 0 $runs" );
+is( sql( $node, "SELECT outcome $runs" ), 'completed', 'the leader of an autovacuum finishes alone' );
 sql( $node, 'ALTER TABLE automatic_killed SET (autovacuum_enabled = off)' );
 left_nothing_behind( 'automatic_killed', $segments );
 all_indexes_are_clean( $node, 'automatic_killed', 'automatic_killed' );

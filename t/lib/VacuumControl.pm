@@ -245,14 +245,16 @@ sub wait_for_processes {
 
 # Starts a vacuum of a table, and returns once each of its processes (three, unless told) waits in
 # a B-tree. It is a session that runs the given commands, or else an autovacuum with the given
-# table options.
+# table options. Since a small budget would get it no workers, that asks for them, unless
+# automatic_workers is given.
 sub start_held {
     my ( $node, $table, %args ) = @_;
     my @indexes = split /\n/, sql( $node, <<"SQL" );
 SELECT oid::regclass FROM pg_index JOIN pg_class ON oid = indexrelid
 WHERE indrelid = '$table'::regclass AND relam = (SELECT oid FROM pg_am WHERE amname = 'btree')
 SQL
-    my $vacuum = { table => $table };
+    my $workers = ( $args{processes} // 3 ) - 1;
+    my $vacuum  = { table => $table };
     $vacuum->{holds} =
       $args{hold_each}
       ? { map { $_ => hold_indexes( $node, $_ ) } @indexes }
@@ -261,10 +263,13 @@ SQL
         $vacuum->{job} = start_sql( $node, @{ $args{commands} } );
     }
     else {
-        make_due( $node, $table, @{ $args{options} // [] } );
+        my @options = @{ $args{options} // [] };
+        push @options, "autovacuum_parallel_workers = $workers"
+          if $workers && !$args{automatic_workers} && !grep { /parallel_workers/ } @options;
+        make_due( $node, $table, @options );
     }
     $vacuum->{pid} = leader_of( $node, $table );
-    wait_for_processes( $node, $vacuum->{pid}, $args{processes} // 3, 'BufferPin' );
+    wait_for_processes( $node, $vacuum->{pid}, $workers + 1, 'BufferPin' );
     return $vacuum;
 }
 

@@ -44,19 +44,20 @@ bool points_into_parvac(const Executable &executable, void *pointer)
            dladdr(pointer, &place) != 0 && std::strstr(place.dli_fname, "/parvac.so") != nullptr;
 }
 
-// The server's hooks start out as zero and so are not in its file. That leaves two pointers into
-// parvac: heap's relation_vacuum, and the import of the sleep.
+// The server's hooks start out as zero and so are not in its file. Apart from heap's callbacks,
+// that leaves one pointer into parvac: the import of the sleep.
 void **find_redirected_import()
 {
     const Executable executable = Executable::find();
-    const void *vacuum_slot = &GetHeapamTableAmRoutine()->relation_vacuum;
+    const void *heap_begin = GetHeapamTableAmRoutine();
+    const void *heap_end = GetHeapamTableAmRoutine() + 1;
     for (const ElfW(Phdr) & segment : executable.segments) {
         if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0)
             continue;
         // NOLINTNEXTLINE(performance-no-int-to-ptr)
         auto **first = reinterpret_cast<void **>(executable.base + segment.p_vaddr);
         for (void *&slot : std::span(first, segment.p_filesz / sizeof(void *))) {
-            if (&slot != vacuum_slot && points_into_parvac(executable, slot))
+            if ((&slot < heap_begin || &slot >= heap_end) && points_into_parvac(executable, slot))
                 return &slot;
         }
     }
