@@ -4,10 +4,12 @@
 #include "parvac/intercept/redirects.hpp"
 #include "parvac/model/census_plan.hpp"
 #include "parvac/options/settings.hpp"
+#include "parvac/pg/buffers.hpp"
 #include "parvac/pg/result_set.hpp"
 
 extern "C" {
 #include "access/xlog.h"
+#include "pgstat.h"
 }
 
 using namespace parvac;
@@ -44,6 +46,19 @@ void add_hook(const pg::ResultSet &result, const char *component, const char *fa
 {
     const char *obstacle = hook_obstacle(failure);
     result.add(component, obstacle == nullptr, obstacle);
+}
+
+void add_prefetch(const pg::ResultSet &result)
+{
+    const bool direct = pg::data_bypasses_page_cache();
+    const char *detail = nullptr;
+    if (direct)
+        detail = "direct I/O bypasses the kernel's cache: take \"data\" out of debug_io_direct, "
+                 "or set maintenance_io_concurrency to 0";
+    else if (!pgstat_track_activities)
+        detail = "only for indexes, because a vacuum's position in its table is known only while "
+                 "track_activities is on";
+    result.add("prefetch", !direct, detail);
 }
 
 // Says whether it is active.
@@ -131,5 +146,8 @@ PARVAC_SQL_FUNCTION(parvac_status)
     // Without a supervisor, its row says it all. A standby has no queue, and that is no fault.
     if (add_supervisor(result) && !RecoveryInProgress())
         add_queue(result);
+    // Without the hooks, their rows say it all.
+    if (maintenance_io_concurrency > 0 && hook_obstacle(nullptr) == nullptr)
+        add_prefetch(result);
     return 0;
 }
