@@ -70,7 +70,8 @@ subtest 'commands that the server does not throttle' => sub {
     is(
         sql(
             $node,
-            q{VACUUM FULL cheap; CLUSTER cheap USING cheap_c1; ANALYZE sampled; SELECT 'done'}
+            q{SET statement_timeout = '30s'; VACUUM FULL cheap; CLUSTER cheap USING cheap_c1;}
+              . q{ANALYZE sampled; SELECT 'done'}
         ),
         'done',
         'VACUUM FULL, CLUSTER and ANALYZE without a delay are not held'

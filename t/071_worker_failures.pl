@@ -140,6 +140,9 @@ recovers( 'manual', 'manual_killed' );
 stall_in_pass( $node, 'automatic_killed', 'waits' );
 request_autovacuum( $node, 'automatic_killed' );
 terminate_worker('automatic_killed');
+
+# The puppets have left a debt of hours.
+sql( $node, q{SELECT parvac.set_cost_rate(pid, 'Infinity') FROM parvac.activity} );
 my $runs = q{FROM parvac.history WHERE relid = 'automatic_killed'::regclass};
 wait_until( $node, "SELECT count(*) > 0 $runs" );
 is( sql( $node, "SELECT outcome $runs" ), 'completed', 'the leader of an autovacuum finishes alone' );

@@ -23,6 +23,7 @@ struct Holder {
     CostSource source;
     CostSettings settings;
     double weight = 1;
+    UnderCeiling under_ceiling = UnderCeiling::always;
     std::optional<model::Rate> own_rate;
     bool exempt = false;
     bool own_limits_lifted = false;
@@ -30,10 +31,12 @@ struct Holder {
 
     [[nodiscard]] model::Terms terms() const
     {
-        model::Terms terms = account_waived ? model::Terms{} : source.terms(settings);
+        const model::Terms configured = source.terms(settings);
+        model::Terms terms = account_waived ? model::Terms{} : configured;
         if (own_rate && !(own_limits_lifted && *own_rate < terms.rate))
             terms = {*own_rate};
-        terms.above_ceiling = own_limits_lifted;
+        terms.above_ceiling = own_limits_lifted || (under_ceiling == UnderCeiling::if_throttled &&
+                                                    !own_rate && !configured.rate.is_limited());
         terms.weight = weight;
         terms.exempt = exempt;
         return terms;
@@ -126,7 +129,7 @@ public:
             pg_atomic_init_u64(counter, 0);
         pg_atomic_init_u32(&tab.held_by_ceiling_, 0);
         pg_atomic_init_u32(&tab.exempt_, 0);
-        pg_atomic_init_u32(&tab.above_ceiling_, 0);
+        pg_atomic_init_u32(&tab.own_limits_lifted_, 0);
     }
 
     static void pour(model::Time now)
@@ -144,7 +147,7 @@ public:
                                 static_cast<std::uint64_t>(std::min(claim.granted, 0x1p63)));
             pg_atomic_write_u32(&tab.held_by_ceiling_, claim.held_by_ceiling ? 1 : 0);
             pg_atomic_write_u32(&tab.exempt_, claim.terms.exempt ? 1 : 0);
-            pg_atomic_write_u32(&tab.above_ceiling_, claim.terms.above_ceiling ? 1 : 0);
+            pg_atomic_write_u32(&tab.own_limits_lifted_, holder_array[i].own_limits_lifted ? 1 : 0);
             write_rate(tab.top_rate_, claim.top_rate);
             write_rate(tab.fair_rate_, claim.fair_rate);
         }
@@ -229,9 +232,9 @@ bool Tab::is_exempt()
     return pg_atomic_read_u32(&exempt_) != 0;
 }
 
-bool Tab::is_above_ceiling()
+bool Tab::has_own_limits_lifted()
 {
-    return pg_atomic_read_u32(&above_ceiling_) != 0;
+    return pg_atomic_read_u32(&own_limits_lifted_) != 0;
 }
 
 Spend Tab::spend()
@@ -241,11 +244,11 @@ Spend Tab::spend()
             model::Duration(pg_atomic_read_u64(&under_ceiling_))};
 }
 
-Tab &open_claim(const CostSource &source, double weight)
+Tab &open_claim(const CostSource &source, double weight, UnderCeiling under_ceiling)
 {
     Assert(!has_claim);
-    Holder holder{pg::backend_number(),    MyProcPid, source,
-                  CostSettings::current(), weight,    std::nullopt};
+    Holder holder{pg::backend_number(), MyProcPid,   source, CostSettings::current(), weight,
+                  under_ceiling,        std::nullopt};
     Tab &tab = Tab::of(holder.leader);
 
     Books::amend([&](model::Time now) {

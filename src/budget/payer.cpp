@@ -62,7 +62,10 @@ void Payer::begin(Relation table, RunKind kind, Command command, double weight)
         command == Command::analyze && !VacuumCostActive && pg::working_cost_delay() > 0;
 
     *this = {};
-    tab_ = &open_claim(source, weight);
+    tab_ = &open_claim(source, weight,
+                       kind == RunKind::manual && command == Command::analyze
+                           ? UnderCeiling::if_throttled
+                           : UnderCeiling::always);
     leader_ = pg::backend_number();
     kind_ = kind;
     command_ = command;
@@ -163,7 +166,7 @@ void Payer::check_ages()
     // Asleep, an autovacuum keeps a worker from the old tables, and an ANALYZE keeps its snapshot.
     if (kind_ == RunKind::autovacuum || command_ == Command::analyze) {
         const bool at_risk = pg::FreezeHorizon::of_cluster().failsafe_is_due();
-        if (at_risk != tab_->is_above_ceiling())
+        if (at_risk != tab_->has_own_limits_lifted())
             lift_own_limits(leader_, at_risk);
     }
 }

@@ -39,7 +39,7 @@ public:
     [[nodiscard]] model::Rate top_rate();
     [[nodiscard]] model::Rate fair_rate();
     [[nodiscard]] bool is_exempt();
-    [[nodiscard]] bool is_above_ceiling();
+    [[nodiscard]] bool has_own_limits_lifted();
     [[nodiscard]] Spend spend();
 
 private:
@@ -53,11 +53,14 @@ private:
     pg_atomic_uint64 fair_rate_;
     pg_atomic_uint32 held_by_ceiling_;
     pg_atomic_uint32 exempt_;
-    pg_atomic_uint32 above_ceiling_;
+    pg_atomic_uint32 own_limits_lifted_;
 };
 
+// An ANALYZE without a cost delay is often part of a migration or a restore, and holds their locks.
+enum class UnderCeiling : std::uint8_t { always, if_throttled };
+
 // Gives this process a claim and an empty Tab.
-Tab &open_claim(const CostSource &source, double weight);
+Tab &open_claim(const CostSource &source, double weight, UnderCeiling under_ceiling);
 
 // Removes this process's claim, if it has one, and forgives its debt. Its workers must be gone.
 void close_claim();
