@@ -22,10 +22,10 @@ jobs:
       matrix:
         command:
           - scripts/lint
-          - scripts/test 15
-          - scripts/test 16
-          - scripts/test 17
-          - scripts/test 18
+          - scripts/test assert
+          - scripts/test --version-specific 15
+          - scripts/test --version-specific 16
+          - scripts/test --version-specific 17
           - scripts/check-aarch64
           - scripts/check-packages
     steps:
@@ -39,6 +39,15 @@ jobs:
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
           init-shell: none
+      # All of these are keyed by content, so an older cache is still of use.
+      - uses: actions/cache@v4
+        with:
+          key: ${{ matrix.command }} ${{ github.sha }}
+          restore-keys: ${{ matrix.command }}
+          path: |
+            /var/cache/parvac/ccache
+            /var/cache/parvac/servers/assert-*
+            /var/cache/parvac/tidy
       - run: ${{ matrix.command }}
       - name: Keep the logs of a failure
         if: failure()
@@ -47,5 +56,5 @@ jobs:
           name: logs-${{ strategy.job-index }}
           if-no-files-found: ignore
           path: |
-            /var/cache/parvac/*/src/**/log/
-            /var/cache/parvac/*/src/**/regression.diffs
+            /var/cache/parvac/work/*/src/**/log/
+            /var/cache/parvac/work/*/src/**/regression.diffs
