@@ -3,12 +3,15 @@
 use strict;
 use warnings;
 
-use ParvacFaults qw(arm create_puppet_table start_puppet_node);
+use List::Util   qw(max min);
+use ParvacFaults qw(arm create_puppet_table restart_with_failing_calls start_puppet_node);
 use ParvacTest   qw(finish_sql last_run major_version sql start_sql wait_until);
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
+use VacuumControl qw(hold_indexes leader_of release set_rate wait_for_processes);
 
 my $node = start_puppet_node( 'buffers', 'gin_pending_list_limit = 64MB' );
+restart_with_failing_calls($node);
 
 sub lets_others_through {
     my ( $table, $workers, $vacuum ) = @_;
@@ -31,8 +34,9 @@ wait_until( $node, 'SELECT cost_spent > 100000000 AND delay_ms > 500 FROM parvac
 lets_others_through( 'hogged', 2, $hog );
 
 # The server cuts a sleep off at four delays, here 8 ms.
-my @sleeps = slurp_file( $node->logfile ) =~ /with\ the\ page\ locked\ for\ (\d+)\ ms/gx;
-ok( @sleeps && !grep( { $_ >= 16 } @sleeps ), "sleeps under the lock are the server's: @sleeps" );
+my $log = slurp_file( $node->logfile );
+is( max( $log =~ /asked for up to (\d+) us/g ), 8000, "sleeps under the lock are the server's" );
+cmp_ok( min( $log =~ /slept for at least (\d+) ms/g ) // 'Inf', '<', 16, 'and nothing is added' );
 
 # Many buckets and a long pending list, so that the rate drops while the vacuum is in them.
 my %definitions = (
@@ -83,34 +87,45 @@ SELECT bool_or(worker_pid IS NULL)::int FROM parvac.index_history WHERE relid = 
 SQL
 }
 
-# Up to 16, a second pass takes too many rows for a vacuum this slow.
+# Up to 16, a second pass takes too many rows.
 SKIP: {
-    skip 'needs a small store of dead rows', 1 if major_version($node) < 17;
+    skip 'needs a small store of dead rows', 2 if major_version($node) < 17;
     sql( $node, <<'SQL' );
 CREATE TABLE passes AS SELECT generate_series(1, 100000) AS id;
 CREATE INDEX passes_hash ON passes USING hash (id) WITH (fillfactor = 20);
-CREATE INDEX ON passes (id) WHERE id < 5000;
+CREATE INDEX passes_btree ON passes (id) WHERE id < 5000;
 DELETE FROM passes WHERE id % 100 = 0 AND id < 25000;
 SQL
-    my $vacuum = start_sql(
+    my $in_hash = hold_indexes( $node, 'passes_hash' );
+    my $vacuum  = start_sql(
         $node,
         'SET maintenance_work_mem = 64',
-        q{SET statement_timeout = '150s'},
-        'SET vacuum_cost_delay = 10',
-        'SET vacuum_cost_limit = 30',
-        'SET vacuum_cost_page_dirty = 0',
+        'SET vacuum_cost_delay = 100',
+        'SET vacuum_cost_limit = 1',
         'VACUUM (PARALLEL 1) passes'
     );
-    my %takers = ();
-    until ( last_run( $node, 'passes', 'outcome' ) ) {
-        $takers{ sql( $node, <<'SQL' ) } = 1;
-SELECT CASE worker_pid WHEN pid THEN 'leader' ELSE 'worker' END FROM parvac.index_progress
-WHERE index ~ 'passes_hash' AND state = 'vacuuming'
-SQL
-    }
+    my $leader  = leader_of( $node, 'passes' );
+    my $elapsed = '1000 * extract(epoch FROM clock_timestamp() - started_at)';
+
+    # It sleeps for much longer than it works, and then waits for its worker for longer still.
+    wait_until( $node, "SELECT 2 * delay_ms > $elapsed + 1500 FROM parvac.activity" );
+    set_rate( $node, { pid => $leader }, 1e9 );
+    wait_for_processes( $node, $leader, 1, $_ ) for qw(BufferPin ParallelFinish);
+    wait_until( $node, "SELECT 2 * delay_ms < $elapsed FROM parvac.activity" );
+
+    # The leader has done the B-tree, so this pin stops the second pass.
+    my $in_btree = hold_indexes( $node, 'passes_btree' );
+    release( $node, $in_hash );
+    wait_until( $node, 'SELECT index_vacuum_count = 1 FROM pg_stat_progress_vacuum' );
+    wait_for_processes( $node, $leader, 1, 'BufferPin' );
+    my $of_hash = q{FROM parvac.index_progress WHERE index ~ 'passes_hash'};
+    wait_until( $node, "SELECT state = 'done' $of_hash" );
+    is( sql( $node, "SELECT worker_pid <> pid $of_hash" ),
+        't', 'a leader that has waited for its worker still takes none' );
+    release( $node, $in_btree );
     finish_sql($vacuum);
-    is( last_run( $node, 'passes', 'index_passes > 2' ) . join( q{ }, sort keys %takers ),
-        't worker', 'a leader that has waited for its worker still takes none' );
+    is( last_run( $node, 'passes', 'outcome, index_passes > 2' ),
+        'completed|t', 'and goes on to more passes' );
 }
 
 done_testing();

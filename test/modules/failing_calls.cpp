@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <ctime>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -90,6 +91,17 @@ extern "C" int sigaction(int sig, const struct sigaction *act, struct sigaction 
             usleep(1000);
     }
     return result;
+}
+
+// The sleep that this process has asked for, which a busy machine does not stretch.
+extern "C" {
+long microseconds_asked = 0;
+}
+
+extern "C" int clock_nanosleep(clockid_t clock_id, int flags, const timespec *req, timespec *rem)
+{
+    microseconds_asked += req->tv_sec * 1'000'000 + req->tv_nsec / 1000;
+    return real<decltype(clock_nanosleep)>("clock_nanosleep")(clock_id, flags, req, rem);
 }
 
 // How often a process is really preempted depends on the scheduler and the load.

@@ -35,6 +35,7 @@ extern "C" {
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 PG_MODULE_MAGIC;
@@ -62,23 +63,48 @@ void wait_while_exists(const char *path)
     }
 }
 
-// At the default rate of 200 per 2 ms, each step alone takes 1,000 s. Returns the milliseconds of
-// the shortest step, which a busy machine is least likely to have stretched.
-long spend()
+// At the default rate of 200 per 2 ms, this takes 1,000 s.
+void spend_once()
 {
-    long shortest = LONG_MAX;
-    for (int step = 0; step < 10; step++) {
-        const TimestampTz start = GetCurrentTimestamp();
-        if (VacuumCostActive)
-            VacuumCostBalance += 100'000'000;
+    if (VacuumCostActive)
+        VacuumCostBalance += 100'000'000;
 #if PG_VERSION_NUM >= 180000
-        vacuum_delay_point(false);
+    vacuum_delay_point(false);
 #else
-        vacuum_delay_point();
+    vacuum_delay_point();
 #endif
+}
+
+constexpr int spending_steps = 10;
+
+void spend()
+{
+    for (int step = 0; step < spending_steps; step++)
+        spend_once();
+}
+
+// Logs two things that a busy machine does not stretch: the most sleep that a step asked for, as
+// failing_calls.cpp counts it, and the time of the shortest step.
+void hog(Relation index)
+{
+    const auto *asked = static_cast<const long *>(dlsym(RTLD_DEFAULT, "microseconds_asked"));
+    if (asked == nullptr)
+        elog(ERROR, "a hog needs failing_calls");
+    long most_asked = 0;
+    long shortest = LONG_MAX;
+
+    const Buffer buffer = ReadBuffer(index, HASH_METAPAGE);
+    LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+    for (int step = 0; step < spending_steps; step++) {
+        const TimestampTz start = GetCurrentTimestamp();
+        const long asked_before = *asked;
+        spend_once();
+        most_asked = Max(most_asked, *asked - asked_before);
         shortest = Min(shortest, TimestampDifferenceMilliseconds(start, GetCurrentTimestamp()));
     }
-    return shortest;
+    UnlockReleaseBuffer(buffer);
+    elog(LOG, "with the page locked, asked for up to %ld us and slept for at least %ld ms",
+         most_asked, shortest);
 }
 
 void follow_cues(const IndexVacuumInfo *info, const char *phase)
@@ -97,13 +123,8 @@ void follow_cues(const IndexVacuumInfo *info, const char *phase)
     wait_while_exists(cue("hold"));
     if (is_cued("spend"))
         spend();
-    if (is_cued("hog")) {
-        const Buffer buffer = ReadBuffer(info->index, HASH_METAPAGE);
-        LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
-        const long shortest = spend();
-        UnlockReleaseBuffer(buffer);
-        elog(LOG, "slept with the page locked for %ld ms at a time", shortest);
-    }
+    if (is_cued("hog"))
+        hog(info->index);
     if (is_cued("fail"))
         ereport(ERROR, errcode(ERRCODE_IO_ERROR),
                 errmsg("puppet %u failed", RelationGetRelid(info->index)));
