@@ -42,6 +42,9 @@ include $(PGXS)
 override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 override CXXFLAGS := $(filter-out -fexcess-precision=%,$(CXXFLAGS))
 
+# PGXS passes this to the C compiler only.
+override CXXFLAGS += $(PROFILE)
+
 ifdef WERROR
 override CXXFLAGS += -Werror
 endif

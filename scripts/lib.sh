@@ -177,6 +177,8 @@ find_server() {
     # With the origin's headers rather than a copy's, every checkout runs the same compilations.
     make_flags=("includedir_server=$("$origin" --includedir-server)"
         "includedir_internal=$("$origin" --pkgincludedir)/internal")
+    # Enough for a backtrace, and much quicker to compile than full debug information.
+    make_flags+=("PROFILE=${PROFILE:--g1}")
     if [[ $("$origin" --cc) == *conda* ]]; then
         # conda-forge's PGXS names compilers that it does not ship, and its 18 wants <xlocale.h>.
         export CPATH=$cache/include
