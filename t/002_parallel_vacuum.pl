@@ -1,4 +1,5 @@
 # How VACUUM shares out indexes, and what it reports.
+# Versions: 15 18
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # Several index passes, each against its own dead rows, and what can happen during one.
+# Versions: 15 17 18
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # Each form of the dead set answers as the server's own callback does, for every TID.
+# Versions: 15 17 18
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # What an access method is given, and in which process. GIN depends on most of it.
+# Versions: 15 16 18
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # An error in a pass names its own index, and leaves a session that works.
+# Versions: 15 18
 use strict;
 use warnings;
 

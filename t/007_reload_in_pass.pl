@@ -1,4 +1,5 @@
 # The server cannot reload in parallel mode. A reload must neither abort a pass nor be lost.
+# Versions: 15 16 18
 use strict;
 use warnings;
 

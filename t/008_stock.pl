@@ -1,4 +1,5 @@
 # Where parvac stays out, the server vacuums as it would without it.
+# Versions: 15 18
 use strict;
 use warnings;
 

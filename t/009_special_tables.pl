@@ -1,4 +1,5 @@
 # Catalogs keep their indexes to the server, and temporary tables get no workers.
+# Versions: 15 18
 use strict;
 use warnings;
 

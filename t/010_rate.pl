@@ -1,4 +1,5 @@
 # A manual vacuum never spends faster than its limit and delay allow.
+# Versions: 15 16 18
 use strict;
 use warnings;
 

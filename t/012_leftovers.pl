@@ -1,4 +1,5 @@
 # However a vacuum ends, it leaves no slot, share, debt or changed setting behind.
+# Versions: 15 18
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # Time asleep is summed over a leader and its workers, in shared memory.
+# Versions: 15 18
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # All autovacuums together hold no more workers than the pool has, and queries get the rest.
+# Versions: 15 18
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # Each value of limited_by, from a vacuum that really had that limit.
+# Versions: 15 18
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # Table options survive a dump, and a dump restores on a server that has not loaded parvac.
+# Versions: any
 use strict;
 use warnings;
 

@@ -2,6 +2,7 @@
 #
 # The server is upgraded to its own version. To upgrade to a later one, set PARVAC_TEST_UPGRADE_TO
 # to the prefix of an installation that has parvac.
+# Versions: any
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # A real autovacuum of a partition, and of a TOAST table, runs with the weight that it inherits.
+# Versions: any
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # When workers cannot be had, the same run finishes serially and history says why.
+# Versions: 15 18
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # Indexes whose vacuum does what parallel mode forbids. Stock autovacuum copes with them all.
+# Versions: 15 18
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # Nothing depends on a vacuum's reader, and the reader is in nobody's way.
+# Versions: 15 17
 use strict;
 use warnings;
 

@@ -1,5 +1,6 @@
 # A vacuum that sleeps with its workers stands in nobody's way for longer than a stock one. Each
 # vacuum here owes hours of sleep, so whatever waited for it would never end.
+# Versions: 15 18
 use strict;
 use warnings;
 

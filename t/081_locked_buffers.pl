@@ -1,5 +1,6 @@
 # A hash index and GIN's pending list reach the cost delay with a buffer locked, where nothing can
 # interrupt a sleep. Hours of sleep that fall due there must be served elsewhere.
+# Versions: 15 17 18
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # parvac shares the server's hooks with pg_stat_statements and auto_explain, in either order.
+# Versions: any
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # Indexes of PostGIS, RUM and pgvector, as far as the server has them.
+# Versions: 15 17
 use strict;
 use warnings;
 

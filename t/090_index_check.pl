@@ -1,5 +1,6 @@
 # The check that the shape, differential and soak tests rely on finds a single missing or stale
 # entry in every kind of index.
+# Versions: any
 use strict;
 use warnings;
 

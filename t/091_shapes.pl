@@ -1,5 +1,6 @@
 # Every sort of table and index keeps its rows and has sound indexes after a vacuum, with the
 # settings that matter at their least and at generous values.
+# Versions: 15 18
 use strict;
 use warnings;
 

@@ -1,5 +1,6 @@
 # Every VACUUM option, and a vacuum of many passes, keeps the rows and leaves sound indexes, with
 # the settings that matter at their least and at generous values.
+# Versions: 16 18
 use strict;
 use warnings;
 

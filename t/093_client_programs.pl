@@ -1,5 +1,6 @@
 # Vacuums that client programs run, and vacuums of tables that came through pg_dump, pg_restore or
 # pg_upgrade, keep the rows and leave sound indexes.
+# Versions: any
 use strict;
 use warnings;
 

@@ -3,6 +3,7 @@
 #
 # PARVAC_SOAK_SECONDS sets the duration, and PARVAC_SEED seeds every choice. The timing of the
 # processes differs from run to run all the same.
+# Versions: 15 18
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # parvac.horizon lists what holds the server's horizon back, and each remedy releases its holder.
+# Versions: 15 17 18
 use strict;
 use warnings;
 

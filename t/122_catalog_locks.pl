@@ -1,4 +1,5 @@
 # A vacuum waits for no lock on a catalog that a stock vacuum would not wait for.
+# Versions: 15 18
 use strict;
 use warnings;
 

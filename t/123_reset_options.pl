@@ -1,4 +1,5 @@
 # The documented ways to copy and to remove table options work, in a huge or read-only database too.
+# Versions: any
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # parvac's processes and functions find the preloaded library wherever it is, and whatever becomes of its file.
+# Versions: 15 18
 use strict;
 use warnings;
 
