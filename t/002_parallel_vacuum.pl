@@ -60,11 +60,9 @@ subtest 'the report counts the workers' => sub {
         cmp_ok( $reported, '>=', 0.95 * $expected, "no $unit are lost" );
         cmp_ok( $reported, '<=', 1.3 * $expected,  "no $unit count twice" );
     }
-    is_deeply(
-        [ $parallel =~ /index "by_workers(.*)/g ],
-        [ $stock    =~ /index "by_stock(.*)/g ],
-        'the lines about the indexes are those of stock'
-    );
+    my @stock_lines = $stock =~ /index "by_stock(.*)/g;
+    is( scalar @stock_lines, 3, 'stock has a line for each index' );
+    is_deeply( [ $parallel =~ /index "by_workers(.*)/g ], \@stock_lines, 'parvac has the same' );
 
     my @messages = $parallel =~ /(parallel workers: .*(?:\n(?:DETAIL|HINT): .*)*)/g;
     is( scalar @messages, 1, 'parvac adds one message' );

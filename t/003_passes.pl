@@ -106,10 +106,9 @@ SQL
     my $count  = 'SELECT indexes_processed FROM pg_stat_progress_vacuum';
 
     wait_until( $node, q{SELECT count(*) = 3 FROM parvac.index_progress WHERE state = 'done'} );
-    my $in_pass = sql( $node, $count );
     release( $node, $holds[0] );
     wait_for_processes( $node, $leader, 1, 'advisory' );
-    cmp_ok( sql( $node, $count ), '>=', $in_pass, 'it does not run backwards after the pass' );
+    is( sql( $node, $count ), 4, 'it does not run backwards after the pass' );
     release( $node, $holds[1] );
     finish_sql($job);
     cmp_ok( last_run( $node, 'counted', 'workers_launched' ), '>=', 2, 'workers ran' );

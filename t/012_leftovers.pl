@@ -55,6 +55,7 @@ for my $ending ( sort keys %endings ) {
         }
         else {
             is( last_run( $node, $ending, 'outcome' ), $ending, "it is $ending" );
+            like( $before, qr/\b7 session\b/, 'it had a limit of its own' );
             is( $after, $before, "the session's settings are as they were" );
         }
         is( last_run( $node, 'nothing', 'outcome, cost_spent < 100' ),

@@ -19,6 +19,13 @@ our @EXPORT_OK = qw(
   create_bloated_table last_run start_sql finish_sql indexes_are_sound
 );
 
+# Perl takes a missing number for 0, with only a warning, and a comparison might then pass.
+$SIG{__WARN__} = sub {    ## no critic (LocalizedPunctuationVars)
+    my ($warning) = @_;
+    print {*STDERR} $warning;
+    fail($warning) if $warning =~ m{(?:uninitialized|isn't numeric).* at .*\bt/(?:lib/)?\w+[.]p[lm]};
+};
+
 # The data directory that every test of this run copies. The first to need it makes it.
 sub template {
     my $template = "$PostgreSQL::Test::Utils::tmp_check/template";    ## no critic (PackageVars)
