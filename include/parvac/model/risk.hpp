@@ -21,7 +21,7 @@ struct RiskReadings {
     Ids next;
     Ages failsafe_ages;
     Seconds elapsed{};
-    std::optional<Seconds> time_left;
+    std::optional<Seconds> time_left{};
     bool blocks_a_session = false;
 };
 
