@@ -27,7 +27,7 @@ Urgency by_age(Reason reason, Ages ages)
 TEST(Urgency, PutsTheLeastSlackFirst)
 {
     EXPECT_GT(by_age(Reason::wraparound, {1, 0}), by_score(1e9, 1000h, 1s));
-    EXPECT_GT(by_age(Reason::wraparound, {300'001, 0}), by_age(Reason::wraparound, {300'000, 0}));
+    EXPECT_GT(by_age(Reason::wraparound, {900'001, 0}), by_age(Reason::wraparound, {900'000, 0}));
     EXPECT_GT(by_age(Reason::multixact, {0, 500'000}), by_age(Reason::wraparound, {900'000, 0}));
 }
 
