@@ -1,4 +1,5 @@
 # The history is bounded, survives a clean restart, and never keeps the server from starting.
+# Versions: any
 use strict;
 use warnings;
 

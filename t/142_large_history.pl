@@ -1,4 +1,5 @@
 # Reading a history of 100,000 runs takes little memory, and can be canceled.
+# Versions: any
 use strict;
 use warnings;
 
