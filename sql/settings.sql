@@ -1,7 +1,7 @@
 -- Names, defaults, ranges, and what it takes to change each setting.
 SELECT name, boot_val, context, min_val FROM pg_settings WHERE name ~ '^parvac[.]' ORDER BY name;
 
-SELECT component, active FROM parvac.status WHERE component <> 'supervisor' ORDER BY component;
+SELECT component, active FROM parvac.status WHERE component ~ 'hook' ORDER BY component;
 
 -- A bad value names the valid range. ALTER SYSTEM checks it before it writes anything.
 ALTER SYSTEM SET parvac.autovacuum_max_parallel_workers = -1;
