@@ -193,6 +193,15 @@ like(
 remedy_releases( $temporary, 'it' );
 $owner->{harness}->finish;
 
+$owner = open_session( 'latin', qq{CREATE TEMP TABLE "gr\xc3\xb6\xc3\x9fer" ()} );
+poll_is(
+    $node,
+    "SELECT datname, pid, name ~ '^pg_temp_\\d+[.]\"gr\\u00f6\\u00dfer\"\$' FROM parvac.horizon WHERE $temporary",
+    "latin|$owner->{pid}|t", 'the census finds one in another database'
+);
+remedy_releases( $temporary, 'it' );
+$owner->{harness}->finish;
+
 create_slow_table( $node, $_ ) for qw(by_hand automatic);
 for my $vacuum (
     start_held( $node, 'by_hand',   commands => ['VACUUM (PARALLEL 2) by_hand'] ),
@@ -223,11 +232,17 @@ remedy_releases( "pid = $pid", 'it' );
 
 # Autovacuum would drop the table that the crash leaves behind.
 $owner = open_session( 'postgres', $create );
+my $other_owner = open_session( 'latin', $create );
 $node->append_conf( 'postgresql.conf', 'autovacuum = off' );
 $node->stop('immediate');
-$owner->{harness}->finish;
+$_->{harness}->finish for $owner, $other_owner;
 $node->start;
-is( holder( $temporary, 'count(*), count(pid)' ), '1|0', 'a temporary table outlives a crash' );
-remedy_releases( $temporary, 'it' );
+for my $database (qw(postgres latin)) {
+    my $orphan = "$temporary AND datname = '$database'";
+    $node->safe_psql( $database, 'SELECT' );    # no census visits a database without statistics
+    poll_is( $node, "SELECT count(*), count(pid) FROM parvac.horizon WHERE $orphan",
+        '1|0', "a temporary table in $database outlives a crash" );
+    remedy_releases( $orphan, 'it', $database );
+}
 
 done_testing();

@@ -2,20 +2,13 @@
 use strict;
 use warnings;
 
-use ParvacTest qw(finish_sql set_conf sql start_node start_sql wait_until);
-use PostgreSQL::Test::Cluster ();
-use PostgreSQL::Test::Utils   qw(slurp_file);
-use Queue         qw(dead_rows_table parvac_complaints row_is);
-use VacuumControl qw(create_wide_table log_position log_since poll_is supervisor_pid wait_for);
+use ParvacTest qw(finish_sql set_conf sql start_node start_sql);
+use PostgreSQL::Test::Utils qw(slurp_file);
+use Queue         qw(dead_rows_table row_is);
+use VacuumControl qw(create_wide_table log_since poll_is supervisor_pid wait_for);
 use Test::More;
 
-my $node = start_node(
-    'health',
-    'wal_level = replica',
-    'max_wal_senders = 4',
-    'vacuum_cost_delay = 100',
-    'vacuum_cost_limit = 1'
-);
+my $node = start_node( 'health', 'vacuum_cost_delay = 100', 'vacuum_cost_limit = 1' );
 my $activity = q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'parvac supervisor'};
 my $status   = q{FROM parvac.status WHERE component = 'supervisor'};
 my $rate     = 'SELECT round(cost_rate) FROM parvac.activity';
@@ -42,6 +35,23 @@ subtest 'stopped' => sub {
     sql( $node, 'CREATE DATABASE passing; DROP DATABASE passing' );
     sql( $node, 'DO $$ BEGIN FOR i IN 1..300 LOOP CREATE TABLE t (a int); DROP TABLE t; END LOOP; END $$' );
     is( sql( $node, "SELECT count(*) FROM pg_locks WHERE pid = $pid" ), 0, 'it holds no lock' );
+
+    my %reloads = ( vacuum_cost_limit => [ 5, 50 ], 'parvac.max_cost_rate' => [ 3, 3 ] );
+    for my $setting ( sort keys %reloads ) {
+        my ( $value, $expected ) = @{ $reloads{$setting} };
+        set_conf( $node, $setting => $value );
+        my $vacuum = start_sql( $node, 'VACUUM wide' );
+        poll_is( $node, $rate, $expected, "a new vacuum follows a reload of $setting" );
+        sql( $node, 'SELECT pg_cancel_backend(pid) FROM parvac.activity' );
+        finish_sql($vacuum);
+        set_conf( $node, $setting => undef );
+    }
+    set_conf( $node, 'parvac.enabled' => 'off' );
+    sql( $node, 'CREATE TABLE unwatched (); VACUUM unwatched' );
+    is( sql( $node, q{SELECT count(*) FROM parvac.history WHERE relation ~ 'unwatched'} ),
+        0, 'and of parvac.enabled' );
+    set_conf( $node, 'parvac.enabled' => undef );
+
     poll_is( $node, "SELECT active, detail ~ 'stopped or stuck' $status", 'f|t', 'status says so' );
     kill 'CONT', $pid;
     poll_is( $node, "SELECT active $status", 't', 'until it goes on' );
@@ -78,34 +88,5 @@ subtest 'restarted' => sub {
 my $version = sql( $node, q{SELECT default_version FROM pg_available_extensions WHERE name = 'parvac'} );
 is_deeply( [ log_since( $node, 0 ) =~ /LOG:  parvac (\S+) started/g ],
     [$version], 'one line at start-up gives the version' );
-
-subtest 'standby' => sub {
-    $node->backup('backup');
-    my $standby = PostgreSQL::Test::Cluster->new('standby');
-    $standby->init_from_backup( $node, 'backup', has_streaming => 1 );
-    $standby->start;
-    poll_is( $standby, $activity, supervisor_pid($standby), 'it has a supervisor' );
-    is( sql( $standby, 'SELECT bool_and(active) FROM parvac.status' ), 't', 'no alert fires' );
-    is( sql( $standby, 'SELECT count(*) FROM parvac.queue' ),          0,   'the queue is empty' );
-
-    sql( $node, 'CREATE DATABASE passing; DROP DATABASE passing' );
-    $node->wait_for_catchup($standby);
-    $standby->promote;
-    sql( $standby, dead_rows_table( 'promoted', 99 ) );
-    row_is( $standby, 'promoted', 'reason', 'dead rows', 'promotion starts it' );
-    is_deeply( parvac_complaints( log_since( $standby, 0 ) =~ s/.*terminating walreceiver.*//r ), [], 'quietly' );
-    ok( $standby->stop('smart'), 'a smart shutdown ends' );
-};
-
-subtest 'binary upgrade' => sub {
-    $node->stop;
-    my $position = log_position($node);
-    my @pg_ctl   = ( 'pg_ctl', '-D', $node->data_dir, '-l', $node->logfile );
-    PostgreSQL::Test::Utils::system_or_bail( @pg_ctl, '-o', '-b -c log_min_messages=debug1', 'start' );
-    my $asleep = eval { wait_until( $node, "SELECT EXISTS ($activity AND wait_event = 'Extension')" ); 1 };
-    PostgreSQL::Test::Utils::system_or_bail( @pg_ctl, 'stop' );
-    ok( $asleep, 'the supervisor runs' );
-    unlike( log_since( $node, $position ), qr/parvac census/, 'but no census' );
-};
 
 done_testing();

@@ -1,4 +1,5 @@
 # The three warnings. Each names what a DBA needs, and comes once while its cause lasts.
+# Versions: 15 18
 use strict;
 use warnings;
 

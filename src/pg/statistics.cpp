@@ -13,6 +13,8 @@ namespace parvac::pg
 namespace
 {
 
+constexpr uint32 body_magic = 0xdeadbeef;
+
 // Calls read with the entry locked, if there is one.
 template <typename Entry, typename Read>
 void read_entry(PgStat_Kind kind, Oid database, Oid object, const Read &read)
@@ -31,8 +33,10 @@ void read_entry(PgStat_Kind kind, Oid database, Oid object, const Read &read)
         static_cast<PgStatShared_HashEntry *>(dshash_find(pgStatLocal.shared_hash, &key, false));
     if (found == nullptr)
         return;
-    if (!found->dropped) {
-        auto *entry = static_cast<Entry *>(dsa_get_address(pgStatLocal.dsa, found->body));
+    auto *entry = static_cast<Entry *>(
+        found->dropped ? nullptr : dsa_get_address(pgStatLocal.dsa, found->body));
+    // A process that is refused shared memory for a new entry's body leaves the entry without one.
+    if (entry != nullptr && entry->header.magic == body_magic) {
         LWLockAcquire(&entry->header.lock, LW_SHARED);
         read(entry->stats);
         LWLockRelease(&entry->header.lock);

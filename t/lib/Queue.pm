@@ -5,11 +5,13 @@ use strict;
 use warnings;
 
 use Exporter      qw(import);
-use ParvacTest    qw(sql);
-use VacuumControl qw(poll_is);
+use ParvacTest    qw(set_conf sql);
+use Test::More    ();
+use VacuumControl qw(log_since poll_is);
 
 our @EXPORT_OK = qw(
-  dead_rows_table row_is queue_status status_matches use_xids use_multixacts parvac_complaints
+  dead_rows_table row_is status_matches use_xids use_multixacts parvac_complaints log_is_quiet
+  autovacuum_goes_on
 );
 
 # Commands that create a table with that many dead rows, and none alive.
@@ -25,11 +27,6 @@ sub row_is {
     my $name = $table =~ s/'/''/gr;
     return poll_is( $node, "SELECT $expressions FROM parvac.queue WHERE relation = 'public.$name'",
         $expected, $label );
-}
-
-sub queue_status {
-    my ($node) = @_;
-    return sql( $node, q{SELECT active, detail FROM parvac.status WHERE component = 'queue'} );
 }
 
 # Passes once the queue's row of parvac.status is active or not ('t' or 'f'), with such a detail.
@@ -66,6 +63,25 @@ SQL
 sub parvac_complaints {
     my ($log) = @_;
     return [ grep { /(?:WARNING|ERROR|FATAL|PANIC): | exited\ with\ exit\ code/x } split /\n/, $log ];
+}
+
+sub log_is_quiet {
+    my ( $node, $position ) = @_;
+    return Test::More::is_deeply( parvac_complaints( log_since( $node, $position ) ),
+        [], 'nothing is logged' );
+}
+
+# For a node whose autovacuum is off. Creates the table.
+sub autovacuum_goes_on {
+    my ( $node, $table ) = @_;
+    sql( $node, dead_rows_table( $table, 99 ) );
+    set_conf( $node, autovacuum => 'on' );
+    poll_is(
+        $node,
+        "SELECT sum(rows_removed) FROM parvac.history WHERE relation = 'public.$table'",
+        99, 'autovacuum goes on'
+    );
+    return set_conf( $node, autovacuum => undef );
 }
 
 1;
