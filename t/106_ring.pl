@@ -1,0 +1,98 @@
+# A large vacuum gets a larger ring, within an eighth of shared_buffers, unless somebody has chosen
+# its size. The ring shows in how many of a table's pages a vacuum leaves in shared buffers.
+use strict;
+use warnings;
+
+use DiskSpy      qw(file_of make_cold set_trap start_spied_node wait_for_stall);
+use ParvacFaults qw(disarm);
+use ParvacTest   qw(create_bloated_table finish_sql last_run major_version set_conf sql start_sql);
+use Test::More;
+use VacuumControl qw(autovacuum leader_of wait_for_run);
+
+my $node = start_spied_node( 'ring', 'shared_buffers = 64MB' );
+sql( $node, 'CREATE EXTENSION pg_buffercache' );
+my $version      = major_version($node);
+my $page_size    = sql( $node, 'SHOW block_size' );
+my $eighth       = 8 * 1024 * 1024 / $page_size;
+my $servers_ring = ( $version >= 17 ? 2048 : 256 ) * 1024 / $page_size;
+
+# A table with one dead row, and then pages that nobody has read yet.
+my $tables = 0;
+
+sub new_table {
+    my ($pages) = @_;
+    my $table = 't' . ++$tables;
+    sql( $node, <<"SQL" );
+CREATE TABLE $table WITH (vacuum_truncate = off) AS SELECT 1 AS id;
+DELETE FROM $table;
+SQL
+    truncate file_of( $node, $table ), ( $pages // 3000 ) * $page_size
+      or die "could not extend $table: $!";
+    return $table;
+}
+
+# Without the first page of the heap and of each index, which may have been there before.
+sub buffers_of {
+    my ($table) = @_;
+    return sql( $node, <<"SQL" );
+SELECT count(*) FROM pg_buffercache JOIN pg_class USING (relfilenode)
+WHERE relname ~ '^$table(_|\$)' AND relforknumber = 0 AND relblocknumber > 0
+SQL
+}
+
+sub ring_of {
+    my ( $command, $pages ) = @_;
+    my $table = new_table($pages);
+    $command eq 'autovacuum' ? autovacuum( $node, $table ) : sql( $node, "$command $table" );
+    return buffers_of($table);
+}
+
+sub is_enlarged {
+    my ( $ring, $label ) = @_;
+    return ok( $ring > 2 * $servers_ring && $ring <= $eighth, "$label: $ring pages" );
+}
+
+is_enlarged( ring_of('VACUUM'),     'a large VACUUM has a larger ring' );
+is_enlarged( ring_of('autovacuum'), 'so has an autovacuum' );
+is( ring_of( 'VACUUM', 600 ), $servers_ring, "a small one keeps the server's" );
+
+for my $ending (qw(cancel terminate)) {
+    my $table = new_table();
+    set_trap( $node, 'stall', $table, 1500 );
+    my $job = start_sql( $node, "VACUUM $table" );
+    wait_for_stall($node);
+    cmp_ok(
+        buffers_of($table) + ring_of('VACUUM'),
+        '<=',
+        $eighth + $servers_ring,
+        'two vacuums do not both get an eighth'
+    );
+    sql( $node, "SELECT pg_${ending}_backend(" . leader_of( $node, $table ) . ')' );
+    disarm( $node, 'read.stall' );
+    finish_sql($job);
+    wait_for_run( $node, $table );
+    is_enlarged( ring_of('VACUUM'), "after pg_${ending}_backend, the next has the pages" );
+}
+
+SKIP: {
+    skip 'the size can be chosen from 16 on', 4 if $version < 16;
+    my $default = sql( $node, 'SHOW vacuum_buffer_usage_limit' );
+    is( ring_of("VACUUM (BUFFER_USAGE_LIMIT '$default')"),
+        $servers_ring, 'BUFFER_USAGE_LIMIT is kept, even at the default' );
+    is( ring_of('VACUUM (BUFFER_USAGE_LIMIT 0)'), 2999, 'and at 0 there is no ring' );
+    is( ring_of("SET vacuum_buffer_usage_limit = '$default'; VACUUM"),
+        $servers_ring, "so is a session's vacuum_buffer_usage_limit" );
+    set_conf( $node, vacuum_buffer_usage_limit => $default );
+    is( ring_of('autovacuum'), $servers_ring, "and the server's, by autovacuum" );
+    set_conf( $node, vacuum_buffer_usage_limit => undef );
+}
+
+# Each index is larger than the eighth.
+create_bloated_table( $node, 'indexed', rows => 45_000, indexes => 3, fillfactor => 10 );
+sql( $node, 'ALTER TABLE indexed SET (autovacuum_parallel_workers = 2)' );
+make_cold($node);
+autovacuum( $node, 'indexed' );
+is( last_run( $node, 'indexed', 'workers_launched' ), 2, 'a vacuum with two workers' );
+cmp_ok( buffers_of('indexed'), '<=', $eighth, 'has an eighth for all three rings' );
+
+done_testing();
