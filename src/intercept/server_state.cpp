@@ -77,14 +77,4 @@ void become_index_worker(model::RunKind leader, const char *query, int work_mem_
         *timing = false;
 }
 
-// Should a reader outlive its leader, whoever drops or moves the database must wait for it. Whoever
-// may end the leader may end it too.
-void become_reader(Oid role, Oid database, bool times_io)
-{
-    track_io_timing = times_io;
-    MyProc->roleId = role;
-    pg_write_barrier();
-    MyProc->databaseId = database;
-}
-
 } // namespace parvac::intercept

@@ -8,7 +8,6 @@ extern "C" {
 #include "storage/buf_internals.h"
 #include "storage/fd.h"
 #include "storage/lmgr.h"
-#include "storage/smgr.h"
 #include "utils/spccache.h"
 }
 
@@ -18,9 +17,9 @@ namespace parvac::pg
 RelationFile RelationFile::of(Relation relation)
 {
 #if PG_VERSION_NUM >= 160000
-    return {relation->rd_locator, relation->rd_backend, RelationIsPermanent(relation)};
+    return {relation->rd_locator, relation->rd_backend};
 #else
-    return {relation->rd_node, relation->rd_backend, RelationIsPermanent(relation)};
+    return {relation->rd_node, relation->rd_backend};
 #endif
 }
 
@@ -54,17 +53,6 @@ bool RelationFile::is_in_shared_buffers(BlockNumber block) const
     const bool found = BufTableLookup(&tag, hash) >= 0;
     LWLockRelease(partition);
     return found;
-}
-
-BlockNumber RelationFile::size() const
-{
-    return smgrnblocks(smgropen(locator, backend), MAIN_FORKNUM);
-}
-
-void RelationFile::load(BlockNumber block, BufferAccessStrategy ring) const
-{
-    ReleaseBuffer(
-        ReadBufferWithoutRelcache(locator, MAIN_FORKNUM, block, RBM_NORMAL, ring, permanent));
 }
 
 bool data_bypasses_page_cache()

@@ -7,7 +7,6 @@
 #include "parvac/index/index_call.hpp"
 #include "parvac/io/disk_clock.hpp"
 #include "parvac/io/heap_prefetch.hpp"
-#include "parvac/io/read_ahead.hpp"
 #include "parvac/io/ring.hpp"
 #include "parvac/model/dead_rows.hpp"
 #include "parvac/monitor/records.hpp"
@@ -65,7 +64,6 @@ struct Vacuum final : Participant {
     io::Ring ring;
     io::DeadPages dead_pages;
     io::HeapPrefetch heap_prefetch;
-    io::ReadAhead reader;
     io::DiskClock disk_clock_at_start;
 
     monitor::RunIdentity identity;

@@ -27,6 +27,5 @@ BufferAccessStrategy make_ring(int pages);
 
 // Sets up a process of parvac's own.
 void become_index_worker(model::RunKind leader, const char *query, int work_mem_kb);
-void become_reader(Oid role, Oid database, bool times_io);
 
 } // namespace parvac::intercept

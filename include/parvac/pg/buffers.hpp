@@ -20,7 +20,6 @@ struct RelationFile {
     RelFileNode locator{};
 #endif
     int backend = -1; // a temporary relation's
-    bool permanent = true;
 
     static RelationFile of(Relation relation);
 
@@ -28,10 +27,6 @@ struct RelationFile {
     [[nodiscard]] char *segment_path(BlockNumber segment) const;
 
     [[nodiscard]] bool is_in_shared_buffers(BlockNumber block) const;
-
-    // These two work in a process without a database, and not for a temporary relation.
-    [[nodiscard]] BlockNumber size() const;
-    void load(BlockNumber block, BufferAccessStrategy ring) const;
 };
 
 bool data_bypasses_page_cache();

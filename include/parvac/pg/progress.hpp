@@ -18,9 +18,6 @@ void report_delay_time(std::chrono::nanoseconds time);
 // The server's own count of the dead TIDs in this pass. Nothing, if track_activities is off.
 std::optional<std::uint64_t> reported_dead_items();
 
-// Whether the server's own vacuum of the heap reads ahead.
-inline constexpr bool vacuum_reads_ahead = PG_VERSION_NUM >= 180000;
-
 enum class HeapPass : std::uint8_t { none, scan, vacuum };
 
 // How far this process's vacuum is. No pass if track_activities is off.
