@@ -331,9 +331,9 @@ SQL
 # What the faults, and sessions that get in each other's way, make any server say. A worker cannot
 # map its segment if its leader was stopped while it started.
 my $EXPECTED = join q{|}, split /\n/, <<'MESSAGES';
-canceling statement due to user request
+(?:vacuuming the indexes of ".*" serially after an error: )?canceling statement due to user request
 canceling autovacuum task
-terminating .* due to administrator command
+(?:vacuuming the indexes of ".*" serially after an error: )?terminating .* due to administrator command
 deadlock detected
 (?:cannot reindex invalid index ".*" concurrently, skipping|skipping reindex of invalid index)
 cannot reindex invalid index ".*" on TOAST table, skipping
