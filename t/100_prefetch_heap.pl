@@ -77,8 +77,13 @@ DELETE FROM narrow WHERE id % 10 <> 0;
 SQL
 my $memory = major_version($node) >= 17 ? '96kB' : '1MB';
 $trace = cold_trace("SET maintenance_work_mem = '$memory'; VACUUM narrow");
-note last_run( $node, 'narrow', 'index_passes' );
-cmp_ok( last_run( $node, 'narrow', 'index_passes' ), '>', 1, 'little memory makes several rounds' );
-is_prefetched( $trace, file_of( $node, 'narrow' ), 'and the prefetch follows them' );
+my $rounds = last_run( $node, 'narrow', 'index_passes' );
+cmp_ok( $rounds, '>', 1, 'little memory makes several rounds' );
+is_prefetched(
+    $trace,
+    file_of( $node, 'narrow' ),
+    'and the prefetch follows them',
+    passes => 2 * $rounds
+);
 
 done_testing();

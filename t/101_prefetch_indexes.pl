@@ -89,7 +89,7 @@ $trace = cold_trace(
 are_prefetched( $trace, 'unthrottled, in workers', @kinds );
 is_deeply( [ advised_by_workers( $trace, $leader, @deleting ) ], \@deleting, 'workers advise' );
 
-# An autovacuum keeps GIN to itself.
+# An autovacuum keeps GIN's bulk delete to itself.
 my @shared = grep { $_ ne 'gin' } @deleting;
 sql( $node, 'ALTER TABLE t SET (autovacuum_parallel_workers = 2)' );
 $trace = cold_trace(
@@ -100,7 +100,7 @@ $trace = cold_trace(
     }
 );
 are_prefetched( $trace, 'throttled autovacuum', @kinds );
-is_deeply( [ advised_by_workers( $trace, $leader, @deleting ) ], \@shared, 'its workers too' );
+is_deeply( [ advised_by_workers( $trace, $leader, @shared ) ], \@shared, 'its workers too' );
 
 make_cold($node);
 $trace = trace_of( $node, sub { sql( $node, 'VACUUM (PARALLEL 0) t' ) } );

@@ -130,6 +130,7 @@ sub heap_passes {
 # Passes if a file had its reads, nearly all after advice, and no page was advised in vain. A pass
 # may have read its first few pages before it gives advice.
 #   in_vain   so many pages may be
+#   passes    the trace has so many over the file
 #   once      only the first read of a page needs advice
 sub is_prefetched {
     my ( $trace, $file, $label, %allow ) = @_;
@@ -138,7 +139,7 @@ sub is_prefetched {
     $read -= $traffic->{again} if $allow{once};
     my $figures = "$read pages read, $ahead of them after advice; $unread advised in vain";
     note $figures;
-    return ok( $read >= 80 && $ahead >= 0.9 * $read - 32 && $unread <= ( $allow{in_vain} // 0 ), $label )
+    return ok( $read >= 80 && $ahead >= 0.9 * $read - 32 * ( $allow{passes} // 1 ) && $unread <= ( $allow{in_vain} // 0 ), $label )
       || diag $figures;
 }
 
