@@ -19,7 +19,7 @@ sql( $node, 'DELETE FROM untruncated' );
 my $reader = hold( $node, 'LOCK untruncated IN ACCESS SHARE MODE' );
 make_due( $node, 'untruncated' );
 
-sub error_of {
+sub stderr_of {
     my ($arguments) = @_;
     my $job =
       start_sql( $node, '\set VERBOSITY verbose', "SELECT parvac.set_cost_rate($arguments)" );
@@ -47,11 +47,11 @@ subtest 'bad arguments, then NULL' => sub {
     );
 
     like(
-        error_of("$vacuum->{pid}, '$_'"),
+        stderr_of("$vacuum->{pid}, '$_'"),
         qr/ERROR: +22023: .*(?:greater than|above|positive)/s,
         "a rate of $_ is refused"
     ) for qw(0 -1 NaN -Infinity);
-    like( error_of("$_, 100"), qr/ERROR: +(?!XX)\w{5}: .*(?:vacuum|null)/i, "pid $_ is refused" )
+    like( stderr_of("$_, 100"), qr/ERROR: +(?!XX)\w{5}: .*(?:vacuum|null)/i, "pid $_ is refused" )
       for 'pg_backend_pid()', 0, -1, 'NULL';
     is( activity( $node, $vacuum, 'cost_rate' ), 0.001, 'the rate is unchanged' );
 
@@ -89,7 +89,12 @@ subtest 'a throttled autovacuum' => sub {
     is( sql( $node, $rates ), "Infinity\n1000", 'Infinity unthrottles it' );
     set_conf( $node, 'parvac.max_cost_rate' => 4000 );
     poll_is( $node, $rates, "3000\n1000", 'the ceiling still holds' );
-    set_rate( $node, $vacuum, 'NULL' );
+    like(
+        stderr_of("$vacuum->{pid}, $_"),
+        qr/NOTICE: .* capped\ at\ 4000\ by\ "parvac[.]max_cost_rate"/x,
+        "a rate of $_ gets a notice of that"
+    ) for 4001, q{'Infinity'};
+    is( stderr_of("$vacuum->{pid}, $_"), q{}, "a rate of $_ gets none" ) for 4000, 'NULL';
     is( sql( $node, $rates ), "500\n500", 'NULL returns it to the account, at the reloaded rate' );
     finish_held( $node, $_ ) for $vacuum, $neighbor;
 };

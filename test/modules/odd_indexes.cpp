@@ -14,6 +14,7 @@
 //   hog       does so with the index's first page locked, which every writer needs
 //   fail      raises an ordinary error
 //   corrupt   raises the error of a corrupt index
+//   ramble    raises an error with a detail of the length that failing_malloc.cpp looks for
 
 #include <climits>
 #include <utility>
@@ -131,6 +132,10 @@ void follow_cues(const IndexVacuumInfo *info, const char *phase)
     if (is_cued("corrupt"))
         ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
                 errmsg("puppet %u is corrupt", RelationGetRelid(info->index)));
+    if (is_cued("ramble"))
+        ereport(ERROR, errcode(ERRCODE_IO_ERROR),
+                errmsg("puppet %u rambles", RelationGetRelid(info->index)),
+                errdetail("%*s", 777'777, ""));
 }
 
 void take_xid(const IndexVacuumInfo * /*info*/, const char * /*phase*/)
