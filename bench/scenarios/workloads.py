@@ -26,7 +26,7 @@ _POINT = "point(random(), random()) AS p"
 
 
 @dataclass(frozen=True)
-class _Workload:
+class Workload:
     name: str
     dataset: Dataset
     settings: Settings = field(default_factory=dict)
@@ -53,10 +53,10 @@ def _partitioned(rows: int) -> list[str]:
     ]
 
 
-def _workloads(run: Run) -> list[_Workload]:
-    def shape(name: str, rows: int, columns: list[str], indexes: list[str]) -> _Workload:
+def workloads(run: Run) -> list[Workload]:
+    def shape(name: str, rows: int, columns: list[str], indexes: list[str]) -> Workload:
         statements = table("t", run.scaled(rows), columns, indexes, _A_FIFTH)
-        return _Workload(name, Dataset("-".join(name.replace(",", "").split()), statements))
+        return Workload(name, Dataset("-".join(name.replace(",", "").split()), statements))
 
     tags = "ARRAY[" + ", ".join(["(random() * 50000)::int"] * 4) + "] AS tags"
     document = "(SELECT string_agg(md5(id || '.' || n), '') FROM generate_series(1, 200) n) AS doc"
@@ -65,8 +65,8 @@ def _workloads(run: Run) -> list[_Workload]:
     # parallel vacuum makes a pass for every page, which would be no fair comparison.
     overflowing = tenth_table(run) if run.server.major <= 16 else full_table(run)
     return [
-        _Workload("100 indexes", _hundred_indexes(run)),
-        _Workload("0.1% dead rows", speed_table(rows, "random() < 0.001", "sparse")),
+        Workload("100 indexes", _hundred_indexes(run)),
+        Workload("0.1% dead rows", speed_table(rows, "random() < 0.001", "sparse")),
         shape("GIN and GiST", 300_000, [tags, _POINT], ["USING gin (tags)", "USING gist (p)"]),
         shape(
             "hash, SP-GiST and BRIN",
@@ -74,17 +74,17 @@ def _workloads(run: Run) -> list[_Workload]:
             [*random_ints(1, rows), _POINT],
             ["USING hash (c0)", "USING spgist (p)", "USING brin (id)"],
         ),
-        _Workload("cold, on disk", fifth_table(run), cold_disk=True, runs_a_round=1),
-        _Workload("several passes", overflowing, {"maintenance_work_mem": "1MB"}, runs_a_round=1),
-        _Workload("8 partitions", Dataset("partitioned", _partitioned(rows))),
+        Workload("cold, on disk", fifth_table(run), cold_disk=True, runs_a_round=1),
+        Workload("several passes", overflowing, {"maintenance_work_mem": "1MB"}, runs_a_round=1),
+        Workload("8 partitions", Dataset("partitioned", _partitioned(rows))),
         shape("TOAST", 30_000, [document], ["(id)"]),
         shape("one index", 2_000_000, random_ints(1, rows), btrees(1)),
         shape("no index", 2_000_000, random_ints(1, rows), []),
-        _Workload("1,000 small tables", small_tables(run.scaled(1000))),
+        Workload("1,000 small tables", small_tables(run.scaled(1000))),
     ]
 
 
-def _vacuum_all(cluster: Cluster) -> Vacuumed:
+def vacuum_all(cluster: Cluster) -> Vacuumed:
     tables = cluster.sql.column(
         """SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace
            AND relkind IN ('r', 'p') AND NOT relispartition ORDER BY oid"""
@@ -94,10 +94,10 @@ def _vacuum_all(cluster: Cluster) -> Vacuumed:
 
 def _measure(run: Run) -> Iterator[Figure]:
     spend_ratios = []
-    for each in _workloads(run):
+    for each in workloads(run):
         rounds = run.rounds * each.runs_a_round
         results = run.compare(
-            each.name, each.dataset, each.settings, _vacuum_all, rounds, each.cold_disk
+            each.name, each.dataset, each.settings, vacuum_all, rounds, each.cold_disk
         )
         figure = Figure(f"{each.name}, s", [NOT_SLOWER], has_speedup=True, chart="Workloads")
         yield results.figure(figure, lambda vacuumed: vacuumed.seconds)
@@ -121,5 +121,5 @@ WORKLOADS = Scenario(
     "workloads",
     "Other workloads, unthrottled",
     _measure,
-    lambda run: [each.dataset for each in _workloads(run) if run.wants(each.name)],
+    lambda run: [each.dataset for each in workloads(run) if run.wants(each.name)],
 )

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "parvac/index/am/access_method.hpp"
+#include "parvac/index/forecasting.hpp"
 #include "parvac/index/index_pass.hpp"
 #include "parvac/index/parallel_pass.hpp"
 #include "parvac/intercept/server_state.hpp"
@@ -41,6 +42,7 @@ void begin_pass(Vacuum &run, Phase phase, const IndexVacuumInfo &info,
             static_cast<std::int64_t>(pg::reported_dead_items().value_or(0));
     }
     monitor::show_new_pass();
+    forecast_pass(run);
 
     run.worker_count().planned += run.pass.plan.workers;
     run.explain_serial(run.pass.plan.reason);

@@ -1,3 +1,4 @@
+#include "parvac/index/forecasting.hpp"
 #include "parvac/index/parallel_pass.hpp"
 #include "parvac/index/vacuum.hpp"
 #include "parvac/plan/index_timings.hpp"
@@ -24,6 +25,7 @@ void Vacuum::on_tick()
 {
     if (pass.parallel != nullptr)
         pass.parallel->look_at_workers();
+    update_forecast(*this);
 }
 
 io::DiskWait Vacuum::disk_wait() const
@@ -56,6 +58,8 @@ void Vacuum::record_result(int index, const Effort &effort, const IndexBulkDelet
 {
     record_effort(index, effort);
     pass.finished++;
+    if (forecaster)
+        forecaster->finish_index(index, static_cast<model::Cost>(effort.cost));
 
     // The access method keeps a running total.
     monitor::IndexRecord &record = index_records[index];

@@ -38,7 +38,7 @@ std::int64_t window_for(model::Rate rate)
 
 bool Adviser::add(BlockNumber block)
 {
-    if (relation_.is_in_shared_buffers(block))
+    if (relation_.shared_buffer_of(block))
         return false;
     if (block != first_ + count_ || count_ == pages_per_advice || block % RELSEG_SIZE == 0) {
         flush();

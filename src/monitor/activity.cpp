@@ -35,6 +35,7 @@ struct RunSlot {
     std::span<IndexSlot> indexes;
     model::FreezeTask freeze;
     const volatile PgBackendStatus *status = nullptr; // the leader's
+    std::optional<model::Forecast> forecast;
 };
 
 LWLock *lock;
@@ -83,7 +84,7 @@ void show_run(const RunIdentity &identity, std::span<const IndexRecord> indexes,
                           [](const IndexSlot &slot, bool in_use) { return slot.in_use == in_use; });
         run = {MyProcPid, 0,
                identity,  {room, room != index_slots.end() ? indexes.size() : 0},
-               freeze,    MyBEEntry};
+               freeze,    MyBEEntry, std::nullopt};
         for (std::size_t i = 0; i < run.indexes.size(); i++)
             run.indexes[i] = {true, {indexes[i].name, indexes[i].indexrelid}, {}};
     });
@@ -101,6 +102,11 @@ void hide_run()
 void show_workers(int count)
 {
     change_run(pg::backend_number(), [&](RunSlot &run) { run.workers = count; });
+}
+
+void show_forecast(const model::Forecast &forecast)
+{
+    change_run(pg::backend_number(), [&](RunSlot &run) { run.forecast = forecast; });
 }
 
 void show_new_pass()
@@ -148,15 +154,21 @@ std::span<RunView> running_vacuums()
 
             // A run is shown only while its claim is open.
             budget::Tab &tab = budget::Tab::of(static_cast<int>(leader));
-            runs[count++] = {run.identity,
-                             run.pid,
-                             run.workers,
-                             tab.fair_rate(),
-                             tab.spend(),
-                             indexes,
-                             static_cast<int>(leader),
-                             run.freeze,
-                             phase_of(*run.status)};
+            RunView &view = runs[count++];
+            view.identity = run.identity;
+            view.pid = run.pid;
+            view.workers = run.workers;
+            view.rate = tab.fair_rate();
+            view.spend = tab.spend();
+            view.indexes = indexes;
+            view.leader = static_cast<int>(leader);
+            view.freeze = run.freeze;
+            view.phase = phase_of(*run.status);
+            if (run.forecast) {
+                view.fraction_done = run.forecast->fraction_done;
+                view.time_left = run.forecast->time_left(static_cast<model::Cost>(view.spend.cost),
+                                                         view.rate, tab.top_rate());
+            }
         }
     });
     return runs.first(count);

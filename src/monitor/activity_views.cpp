@@ -21,6 +21,8 @@ using namespace parvac::monitor;
 namespace
 {
 
+using std::chrono::microseconds;
+
 const char *name_of(IndexState state)
 {
     constexpr std::array names = {"waiting", "vacuuming", "cleaning up", "done"};
@@ -37,26 +39,20 @@ void add_run(const pg::ResultSet &result, const RunView &run, const More &...mor
                run.spend.cost, in_ms(run.spend.asleep), more...);
 }
 
-struct Forecast {
-    std::optional<double> fraction_done;
-    std::optional<TimestampTz> expected_end;
-};
-
-Forecast forecast_of(const RunView & /*run*/)
+std::optional<TimestampTz> expected_end(const RunView &run)
 {
-    return {};
+    if (!run.time_left)
+        return std::nullopt;
+    return GetCurrentTimestamp() + std::chrono::ceil<microseconds>(*run.time_left).count();
 }
 
-bool is_at_risk(const RunView &run, std::optional<TimestampTz> expected_end, bool blocks_a_session)
+bool is_at_risk(const RunView &run, bool blocks_a_session)
 {
-    using std::chrono::microseconds;
-    const TimestampTz now = GetCurrentTimestamp();
     model::RiskReadings readings;
     readings.next = pg::next_ids();
     readings.failsafe_ages = pg::failsafe_ages();
-    readings.elapsed = microseconds(now - run.identity.started_at);
-    if (expected_end)
-        readings.time_left = microseconds(*expected_end - now);
+    readings.elapsed = microseconds(GetCurrentTimestamp() - run.identity.started_at);
+    readings.time_left = run.time_left;
     readings.blocks_a_session = blocks_a_session;
     return model::is_at_risk(run.freeze, readings);
 }
@@ -81,11 +77,10 @@ PARVAC_SQL_FUNCTION(parvac_activity_1_1)
     const LockWaits waits = runs.empty() ? LockWaits() : LockWaits::take();
     for (const RunView &run : runs) {
         const RunIdentity &id = run.identity;
-        const auto [fraction_done, expected_end] = forecast_of(run);
         ArrayType *blocked = waits.blocked_by(run.pid);
         add_run(result, run, started_by(id), name_of(id.reason), owner_name(id),
-                is_at_risk(run, expected_end, ARR_NDIM(blocked) > 0), run.phase, fraction_done,
-                expected_end, blocked);
+                is_at_risk(run, ARR_NDIM(blocked) > 0), run.phase, run.fraction_done,
+                expected_end(run), blocked);
     }
     return 0;
 }

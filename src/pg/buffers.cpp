@@ -37,10 +37,10 @@ char *RelationFile::segment_path(BlockNumber segment) const
     return path;
 }
 
-bool RelationFile::is_in_shared_buffers(BlockNumber block) const
+std::optional<int> RelationFile::shared_buffer_of(BlockNumber block) const
 {
     if (backend >= 0)
-        return false;
+        return std::nullopt;
     BufferTag tag;
 #if PG_VERSION_NUM >= 160000
     InitBufferTag(&tag, &locator, MAIN_FORKNUM, block);
@@ -50,9 +50,9 @@ bool RelationFile::is_in_shared_buffers(BlockNumber block) const
     const uint32 hash = BufTableHashCode(&tag);
     LWLock *partition = BufMappingPartitionLock(hash);
     LWLockAcquire(partition, LW_SHARED);
-    const bool found = BufTableLookup(&tag, hash) >= 0;
+    const int buffer = BufTableLookup(&tag, hash);
     LWLockRelease(partition);
-    return found;
+    return buffer >= 0 ? std::optional(buffer) : std::nullopt;
 }
 
 bool data_bypasses_page_cache()

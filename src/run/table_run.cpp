@@ -1,5 +1,6 @@
 #include "parvac/run/table_run.hpp"
 #include "parvac/budget/latest_settings.hpp"
+#include "parvac/index/forecasting.hpp"
 #include "parvac/index/index_pass.hpp"
 #include "parvac/intercept/server_state.hpp"
 #include "parvac/monitor/activity.hpp"
@@ -163,6 +164,7 @@ void vacuum_table(Relation table, VacuumParams *params, BufferAccessStrategy str
         [&] {
             monitor::show_run(run.identity, run.index_records, freeze_task(run, *params));
             prepare_io(run);
+            index::begin_forecast(run, *params);
             if (!run.index_records.empty())
                 index::install_shims(run);
             heap_vacuum_rel(table, &serial_params, run.ring.strategy());

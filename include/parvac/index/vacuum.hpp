@@ -9,6 +9,7 @@
 #include "parvac/io/heap_prefetch.hpp"
 #include "parvac/io/ring.hpp"
 #include "parvac/model/dead_rows.hpp"
+#include "parvac/model/forecast.hpp"
 #include "parvac/monitor/records.hpp"
 #include "parvac/monitor/report.hpp"
 #include "parvac/plan/planner.hpp"
@@ -60,6 +61,7 @@ struct Vacuum final : Participant {
     std::span<monitor::IndexRecord> index_records;
 
     Pass pass;
+    std::optional<model::Forecaster> forecaster; // none while track_activities is off
 
     io::Ring ring;
     io::DeadPages dead_pages;

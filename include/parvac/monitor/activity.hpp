@@ -3,9 +3,11 @@
 // Locking: one LWLock covers it all.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "parvac/budget/accounts.hpp"
+#include "parvac/model/forecast.hpp"
 #include "parvac/model/risk.hpp"
 #include "parvac/monitor/records.hpp"
 
@@ -21,6 +23,7 @@ void show_run(const RunIdentity &identity, std::span<const IndexRecord> indexes,
               const model::FreezeTask &freeze);
 void hide_run();
 void show_workers(int count);
+void show_forecast(const model::Forecast &forecast);
 void show_new_pass();
 void show_index_state(int leader, int index, IndexState state);
 
@@ -42,6 +45,8 @@ struct RunView {
     int leader = 0;
     model::FreezeTask freeze;
     const char *phase = nullptr; // as the server names it; null while track_activities is off
+    std::optional<double> fraction_done;
+    std::optional<model::Seconds> time_left;
 };
 
 // A palloc'd copy.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "parvac/pg/server.hpp"
 
@@ -26,7 +27,8 @@ struct RelationFile {
     // Palloc'd.
     [[nodiscard]] char *segment_path(BlockNumber segment) const;
 
-    [[nodiscard]] bool is_in_shared_buffers(BlockNumber block) const;
+    // The buffer's id. Nothing pins it, so the answer may be out of date at once.
+    [[nodiscard]] std::optional<int> shared_buffer_of(BlockNumber block) const;
 };
 
 bool data_bypasses_page_cache();
