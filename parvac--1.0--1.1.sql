@@ -24,8 +24,8 @@ GRANT EXECUTE ON FUNCTION parvac.read_queue TO pg_read_all_stats;
 GRANT SELECT ON parvac.queue TO pg_read_all_stats;
 
 -- A function cannot gain columns, and a new one would not have the privileges that users have
--- granted or revoked on the old. So these two are open to all, and ask whether the user may execute
--- parvac.read_activity() or parvac.read_history().
+-- granted or revoked on the old. So these are open to all, and ask whether the user may execute
+-- the function of the same name without _1_1.
 
 CREATE FUNCTION parvac.read_activity_1_1(
     OUT run_id bigint, OUT pid integer, OUT datname text, OUT relid oid, OUT relation text,
@@ -45,14 +45,27 @@ CREATE FUNCTION parvac.read_history_1_1(
     OUT wal_bytes bigint, OUT rows_removed bigint, OUT rows_left bigint)
 RETURNS SETOF record AS 'MODULE_PATHNAME', 'parvac_history_1_1' LANGUAGE C;
 
+CREATE FUNCTION parvac.read_totals_1_1(
+    OUT is_autovacuum boolean, OUT vacuums bigint, OUT failures bigint,
+    OUT workers_planned bigint, OUT workers_launched bigint, OUT cost_spent bigint,
+    OUT delay_ms float8, OUT put_off bigint)
+RETURNS SETOF record AS 'MODULE_PATHNAME', 'parvac_totals_1_1' LANGUAGE C;
+
+CREATE FUNCTION parvac.read_table_options_1_1(
+    OUT relation regclass, OUT autovacuum_parallel_workers integer, OUT cost_weight float8,
+    OUT naptime interval, OUT scheduled boolean)
+RETURNS SETOF record AS 'MODULE_PATHNAME', 'parvac_table_options_1_1' LANGUAGE C;
+
 -- The default privileges may have been changed.
-GRANT EXECUTE ON FUNCTION parvac.read_activity_1_1, parvac.read_history_1_1 TO PUBLIC;
+GRANT EXECUTE ON FUNCTION
+    parvac.read_activity_1_1, parvac.read_history_1_1, parvac.read_totals_1_1,
+    parvac.read_table_options_1_1
+TO PUBLIC;
 
 CREATE OR REPLACE VIEW parvac.activity AS SELECT * FROM parvac.read_activity_1_1();
 CREATE OR REPLACE VIEW parvac.history AS SELECT * FROM parvac.read_history_1_1();
-
--- parvac runs every vacuum that it is given.
-CREATE OR REPLACE VIEW parvac.totals AS SELECT *, 0::bigint AS put_off FROM parvac.read_totals();
+CREATE OR REPLACE VIEW parvac.totals AS SELECT * FROM parvac.read_totals_1_1();
+CREATE OR REPLACE VIEW parvac.table_options AS SELECT * FROM parvac.read_table_options_1_1();
 
 CREATE FUNCTION parvac.read_tables(
     OUT datname text, OUT relid oid, OUT relation text, OUT part_of text, OUT vacuums bigint,

@@ -11,7 +11,7 @@ use VacuumControl qw(start_scenario_node create_paced_table hold_step wait_until
 my $node   = start_scenario_node( 'outcome', 'autovacuum_vacuum_cost_delay = 10ms' );
 my $totals = 'SELECT * FROM parvac.totals ORDER BY is_autovacuum';
 
-is( sql( $node, $totals ), "f|0|0|0|0|0|0\nt|0|0|0|0|0|0", 'the totals start at zero' );
+is( sql( $node, $totals ), "f|0|0|0|0|0|0|0\nt|0|0|0|0|0|0|0", 'the totals start at zero' );
 
 create_bloated_table( $node, 'completed' );
 sql( $node, 'VACUUM (PARALLEL 2) completed' );

@@ -28,6 +28,7 @@ struct Holder {
     bool exempt = false;
     bool own_limits_lifted = false;
     bool account_waived = false;
+    bool at_risk = false;
 
     [[nodiscard]] model::Terms terms() const
     {
@@ -39,6 +40,7 @@ struct Holder {
                                                     !own_rate && !configured.rate.is_limited());
         terms.weight = weight;
         terms.exempt = exempt;
+        terms.at_risk = at_risk;
         return terms;
     }
 };
@@ -129,6 +131,7 @@ public:
             pg_atomic_init_u64(counter, 0);
         pg_atomic_init_u32(&tab.held_by_ceiling_, 0);
         pg_atomic_init_u32(&tab.exempt_, 0);
+        pg_atomic_init_u32(&tab.at_risk_, 0);
         pg_atomic_init_u32(&tab.own_limits_lifted_, 0);
     }
 
@@ -148,6 +151,7 @@ public:
             pg_atomic_write_u32(&tab.held_by_ceiling_, claim.held_by_ceiling ? 1 : 0);
             pg_atomic_write_u32(&tab.exempt_, claim.terms.exempt ? 1 : 0);
             pg_atomic_write_u32(&tab.own_limits_lifted_, holder_array[i].own_limits_lifted ? 1 : 0);
+            pg_atomic_write_u32(&tab.at_risk_, claim.terms.at_risk ? 1 : 0);
             write_rate(tab.top_rate_, claim.top_rate);
             write_rate(tab.fair_rate_, claim.fair_rate);
         }
@@ -163,6 +167,7 @@ public:
             change(now);
             for (std::size_t i = 0; i < header->claim_count; i++)
                 claim_array[i].terms = holder_array[i].terms();
+            model::favor_claims_at_risk(claims());
             header->ledger.rebalance(claims());
             pour(now);
         });
@@ -232,6 +237,11 @@ bool Tab::is_exempt()
     return pg_atomic_read_u32(&exempt_) != 0;
 }
 
+bool Tab::is_at_risk()
+{
+    return pg_atomic_read_u32(&at_risk_) != 0;
+}
+
 bool Tab::has_own_limits_lifted()
 {
     return pg_atomic_read_u32(&own_limits_lifted_) != 0;
@@ -298,6 +308,14 @@ void lift_own_limits(int leader, bool lifted)
     Books::amend([&](model::Time) {
         if (Holder *holder = find_holder(&Holder::leader, leader))
             holder->own_limits_lifted = lifted;
+    });
+}
+
+void mark_at_risk(int pid, bool at_risk)
+{
+    Books::amend([&](model::Time) {
+        if (Holder *holder = find_holder(&Holder::pid, pid))
+            holder->at_risk = at_risk;
     });
 }
 

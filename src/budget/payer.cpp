@@ -55,8 +55,8 @@ void sleep_exactly(Duration time)
 
 void Payer::begin(Relation table, RunKind kind, Command command, double weight)
 {
-    const CostSource source = kind == RunKind::autovacuum ? CostSource::for_autovacuum(table)
-                                                          : CostSource::for_manual_vacuum();
+    const CostSource source =
+        is_automatic(kind) ? CostSource::for_autovacuum(table) : CostSource::for_manual_vacuum();
     // The server does not throttle the ANALYZE that follows a vacuum's failsafe.
     const bool follows_failsafe =
         command == Command::analyze && !VacuumCostActive && pg::working_cost_delay() > 0;
@@ -164,7 +164,7 @@ void Payer::check_ages()
     }
 
     // Asleep, an autovacuum keeps a worker from the old tables, and an ANALYZE keeps its snapshot.
-    if (kind_ == RunKind::autovacuum || command_ == Command::analyze) {
+    if (is_automatic(kind_) || command_ == Command::analyze) {
         const bool at_risk = pg::FreezeHorizon::of_cluster().failsafe_is_due();
         if (at_risk != tab_->has_own_limits_lifted())
             lift_own_limits(leader_, at_risk);

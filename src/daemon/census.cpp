@@ -7,11 +7,11 @@
 #include "parvac/intercept/unobtrusive.hpp"
 #include "parvac/model/census_plan.hpp"
 #include "parvac/pg/background_worker.hpp"
+#include "parvac/plan/pool.hpp"
 
 extern "C" {
 #include "access/xact.h"
 #include "storage/ipc.h"
-#include "tcop/tcopprot.h"
 #include "utils/backend_status.h"
 #include "utils/memutils.h"
 
@@ -38,53 +38,6 @@ Delivery delivery;
 
 // In the worker.
 Assignment assignment;
-int last_error_code;
-emit_log_hook_type next_log_hook;
-
-CensusFailure failure_of(int error_code)
-{
-    switch (error_code) {
-    case ERRCODE_LOCK_NOT_AVAILABLE:
-    case ERRCODE_T_R_DEADLOCK_DETECTED:
-        return CensusFailure::locked;
-    case 0:
-    case ERRCODE_ADMIN_SHUTDOWN:
-    case ERRCODE_QUERY_CANCELED:
-    case ERRCODE_UNDEFINED_DATABASE:
-    case ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE: // it has become invalid
-        return CensusFailure::interrupted;
-    default:
-        return CensusFailure::fault;
-    }
-}
-
-// Giving way is routine, and the warnings of a connection, such as that of a collation's changed
-// version, would come with every census.
-void filter_log(ErrorData *message)
-{
-    if (message->elevel >= WARNING && message->elevel < PANIC) {
-        const bool is_error = message->elevel >= ERROR;
-        if (is_error)
-            last_error_code = message->sqlerrcode;
-        message->output_to_server = is_error && assignment.order.log_faults &&
-                                    failure_of(last_error_code) == CensusFailure::fault;
-    }
-    if (message->output_to_server && next_log_hook != nullptr)
-        next_log_hook(message);
-}
-
-void keep_quiet()
-{
-    next_log_hook = std::exchange(emit_log_hook, filter_log);
-    on_shmem_exit([](int, Datum) { post_error(assignment.ticket, last_error_code); }, 0);
-    // The postmaster would log any other exit code.
-    on_proc_exit(
-        [](int code, Datum) {
-            if (code == 1)
-                proc_exit(0);
-        },
-        0);
-}
 
 model::Duration processor_time()
 {
@@ -97,9 +50,8 @@ void take_census()
 {
     std::memcpy(&assignment, MyBgworkerEntry->bgw_extra, sizeof assignment);
     const CensusOrder &order = assignment.order;
-    keep_quiet();
-    pqsignal(SIGTERM, die);
-    BackgroundWorkerUnblockSignals();
+    start_quiet_worker(order.log_faults ? Logged::faults : Logged::nothing);
+    on_shmem_exit([](int, Datum) { post_failure(assignment.ticket, failure_of_process()); }, 0);
 
     intercept::connect_unobtrusively(order.database, order.owner);
     SetCurrentStatementStartTimestamp();
@@ -119,9 +71,6 @@ void take_census()
 bool start_census(const CensusOrder &order)
 {
     Assert(worker_handle == nullptr);
-    if (pg::count_free_worker_slots() <= model::slots_left_free(max_worker_processes))
-        return false;
-
     BackgroundWorker worker = pg::describe_worker("parvac census", "parvac_census_main");
     worker.bgw_flags |= BGWORKER_BACKEND_DATABASE_CONNECTION;
     worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
@@ -131,7 +80,8 @@ bool start_census(const CensusOrder &order)
 
     delivery = {};
     MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
-    const bool started = RegisterDynamicBackgroundWorker(&worker, &worker_handle);
+    const bool started =
+        plan::launch_leaving(model::slots_left_free(max_worker_processes), worker, &worker_handle);
     MemoryContextSwitchTo(previous);
     return started;
 }
@@ -151,7 +101,7 @@ std::optional<CensusResult> poll_census(MemoryContext context)
     if (delivery.is_complete()) {
         result.report = CensusReport::in(delivery.bytes);
     } else {
-        result.failure = failure_of(delivery.error_code);
+        result.failure = delivery.failure;
         if (!delivery.bytes.empty())
             pfree(delivery.bytes.data());
     }

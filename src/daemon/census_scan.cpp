@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "parvac/daemon/census_report.hpp"
+#include "parvac/options/table_label.hpp"
 #include "parvac/pg/autovacuum.hpp"
 
 extern "C" {
@@ -11,6 +12,7 @@ extern "C" {
 #include "access/reloptions.h"
 #include "access/tableam.h"
 #include "catalog/catalog.h"
+#include "catalog/pg_am.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_namespace.h"
@@ -80,6 +82,8 @@ struct Table {
     bool is_partition = false;
     bool has_options = false;
     std::uint32_t name = 0;
+    std::optional<double> naptime;
+    std::optional<bool> is_scheduled;
     TableTraits traits;
 };
 
@@ -117,6 +121,8 @@ public:
         read_indexes();
         read_partitions();
         link_toast_tables();
+        read_labels();
+        inherit_from_partitions();
         return report();
     }
 
@@ -141,23 +147,29 @@ private:
         if (IsCatalogRelationOid(form.oid))
             table.traits.scope =
                 form.relisshared ? monitor::TableScope::shared : monitor::TableScope::catalog;
-        if (form.relkind != RELKIND_PARTITIONED_TABLE)
+        table.traits.is_partitioned = form.relkind == RELKIND_PARTITIONED_TABLE;
+        if (table.traits.is_partitioned) {
+            table.traits.facts.pages = 0;
+        } else if (form.relkind != RELKIND_FOREIGN_TABLE) {
             read_options(table, row, descriptor);
+            // The ledger would not see another access method's vacuum.
+            table.traits.is_scheduled = form.relam == HEAP_TABLE_AM_OID;
+        }
         tables_.add(table);
     }
 
     void read_classes()
     {
-        scan_catalog<FormData_pg_class>(
-            RelationRelationId, [&](const auto &form, HeapTuple row, TupleDesc descriptor) {
-                if (form.relpersistence == RELPERSISTENCE_TEMP)
-                    has_temporary_tables_ = true;
-                else if (form.relkind == RELKIND_INDEX)
-                    indexes_.add({form.oid, static_cast<float>(form.relpages)});
-                else if (RELKIND_HAS_TABLE_AM(form.relkind) ||
-                         form.relkind == RELKIND_PARTITIONED_TABLE)
-                    add_table(form, row, descriptor);
-            });
+        scan_catalog<FormData_pg_class>(RelationRelationId, [&](const auto &form, HeapTuple row,
+                                                                TupleDesc descriptor) {
+            if (form.relpersistence == RELPERSISTENCE_TEMP)
+                has_temporary_tables_ = true;
+            else if (form.relkind == RELKIND_INDEX)
+                indexes_.add({form.oid, static_cast<float>(form.relpages)});
+            else if (RELKIND_HAS_TABLE_AM(form.relkind) || form.relkind == RELKIND_FOREIGN_TABLE ||
+                     form.relkind == RELKIND_PARTITIONED_TABLE)
+                add_table(form, row, descriptor);
+        });
         std::ranges::sort(tables_.items(), {}, &Table::oid);
         std::ranges::sort(indexes_.items(), {}, &Index::oid);
     }
@@ -202,6 +214,51 @@ private:
         }
     }
 
+    void read_labels()
+    {
+        const List *labeled = options::labeled_tables();
+        for (int i = 0; i < list_length(labeled); i++) {
+            Table *table = find_table(list_nth_oid(labeled, i));
+            if (const auto values =
+                    table != nullptr ? options::read_label(table->oid) : std::nullopt) {
+                table->naptime = values->naptime;
+                table->is_scheduled = values->scheduled;
+            }
+        }
+        for (Table &table : tables_.items()) {
+            table.traits.naptime = static_cast<float>(nearest(table, &Table::naptime).value_or(0));
+            if (!nearest(table, &Table::is_scheduled).value_or(true))
+                table.traits.is_scheduled = false;
+        }
+    }
+
+    template <typename T>
+    [[nodiscard]] std::optional<T> nearest(const Table &start,
+                                           std::optional<T> Table::*option) const
+    {
+        const Table *table = &start;
+        while (table != nullptr && !(table->*option))
+            table = find_table(table->parent);
+        return table != nullptr ? table->*option : std::nullopt;
+    }
+
+    void inherit_from_partitions()
+    {
+        for (const Table &leaf : tables_.items()) {
+            if (!leaf.is_partition || leaf.traits.is_partitioned)
+                continue;
+            for (Table *above = find_table(leaf.parent); above != nullptr;
+                 above = find_table(above->parent)) {
+                model::TableFacts &facts = above->traits.facts;
+                facts.pages =
+                    std::min<int64>(int64{facts.pages} + leaf.traits.facts.pages, PG_INT32_MAX);
+                // That would read from another server.
+                if (leaf.kind == RELKIND_FOREIGN_TABLE)
+                    facts.can_be_analyzed = false;
+            }
+        }
+    }
+
     [[nodiscard]] Table *find_table(Oid oid) const { return find_oid(tables_.items(), oid); }
 
     // A TOAST table's table, or a partition's topmost parent.
@@ -223,7 +280,7 @@ private:
     [[nodiscard]] CensusReport report() const
     {
         const auto is_listed = [&](const Table &table) {
-            return table.kind != RELKIND_PARTITIONED_TABLE && name_of(&table).table != 0;
+            return table.kind != RELKIND_FOREIGN_TABLE && name_of(&table).table != 0;
         };
         std::span<const monitor::TemporaryTable> temporary;
         if (has_temporary_tables_)
@@ -238,7 +295,8 @@ private:
         auto record = report.tables.begin();
         for (const Table &table : tables_.items()) {
             if (is_listed(table))
-                *record++ = {table.traits, name_of(&table), name_of(whole_of(table))};
+                *record++ = {table.traits, name_of(&table), name_of(whole_of(table)),
+                             table.is_partition ? table.parent : InvalidOid};
         }
         std::ranges::copy(temporary, report.temporary_tables.begin());
         std::ranges::copy(names_.items(), report.names.begin());

@@ -4,11 +4,15 @@
 #include "parvac/daemon/cluster_watch.hpp"
 #include "parvac/daemon/database_watch.hpp"
 #include "parvac/daemon/health.hpp"
+#include "parvac/daemon/risk_watch.hpp"
+#include "parvac/daemon/scheduler.hpp"
 #include "parvac/daemon/shared_queue.hpp"
 #include "parvac/daemon/warnings.hpp"
+#include "parvac/intercept/autovacuum_role.hpp"
 #include "parvac/model/id_rates.hpp"
 #include "parvac/pg/autovacuum.hpp"
 #include "parvac/pg/clock.hpp"
+#include "parvac/plan/pool.hpp"
 
 extern "C" {
 #include "pgstat.h"
@@ -24,17 +28,20 @@ namespace
 using namespace std::chrono_literals;
 using Trouble = QueueHealth::Trouble;
 
-Trouble trouble_of(CensusFailure failure)
+Trouble trouble_of(WorkerFailure failure)
 {
-    if (failure == CensusFailure::locked)
+    if (failure == WorkerFailure::locked)
         return Trouble::catalog_locked;
-    return failure == CensusFailure::fault ? Trouble::census_fault : Trouble::census_interrupted;
+    return failure == WorkerFailure::fault ? Trouble::census_fault : Trouble::census_interrupted;
 }
 
 class ClusterWatch
 {
 public:
-    explicit ClusterWatch(MemoryContext context) : context_(context) {}
+    explicit ClusterWatch(MemoryContext context)
+        : context_(context), scheduler_(context, databases_)
+    {
+    }
 
     void tick()
     {
@@ -47,23 +54,30 @@ public:
 
         glance(readings);
         recount(readings);
+        scheduler_.plan(readings);
+        favor_vacuums_at_risk(readings);
         publish(readings);
         warn(readings);
         publish_health(health(readings));
     }
 
-    void tend_census()
+    void tend_workers()
     {
         Readings readings(conditions_, databases_);
-        if (running_) {
-            const std::optional<CensusResult> result = poll_census(context_);
-            if (!result)
-                return;
+        if (const auto result = running_ ? poll_census(context_) : std::nullopt) {
             take_in(*std::exchange(running_, std::nullopt), *result, readings);
+            scheduler_.plan(readings);
             publish(readings);
             publish_health(health(readings));
         }
-        start_next_census(readings);
+
+        // Short vacuums and the census borrow the same slot, and the census must get its turn.
+        scheduler_.dispatch(readings,
+                            without_slot_since_ && readings.now - *without_slot_since_ > 3s);
+        if (scheduler_.lack() == model::Move::Lack::nothing)
+            well_off_at_ = readings.now;
+        if (!running_)
+            start_next_census(readings);
     }
 
     void note_change()
@@ -87,7 +101,8 @@ private:
             .limits = pg::autovacuum_limits(),
             .failsafe_ages = pg::failsafe_ages(),
             .id_rates = id_meter_.rates(std::chrono::seconds(autovacuum_naptime)),
-            .switches = {autovacuum_start_daemon, pgstat_track_counts},
+            .switches = {autovacuum_start_daemon, pgstat_track_counts,
+                         options::scheduler_workers > 0 && intercept::can_take_autovacuum_role()},
             .page_costs = {static_cast<model::Cost>(VacuumCostPageMiss),
                            static_cast<model::Cost>(VacuumCostPageDirty)},
             .cost_settings = budget::CostSettings::current(),
@@ -128,8 +143,11 @@ private:
             DatabaseWatch &database = databases_[index];
             if (!model::should_refresh(database.may_have_changed(),
                                        readings.now - database.counted_at(), readings.naptime,
-                                       count_allowance_))
+                                       count_allowance_)) {
+                if (database.may_have_changed())
+                    unpublished_ = database.recount_impatient(readings) || unpublished_;
                 continue;
+            }
             if (count_allowance_.has_some())
                 next_to_count_ = index + 1;
             charged([&] { unpublished_ = database.recount(readings) || unpublished_; });
@@ -214,9 +232,9 @@ private:
         if (history.record.taken_at || history.record.failures > 0)
             census_allowance_.spend(result.processor_time);
 
-        if (result.failure != CensusFailure::none) {
+        if (result.failure != WorkerFailure::none) {
             history.note_failure(result.failure);
-            if (result.failure == CensusFailure::interrupted)
+            if (result.failure == WorkerFailure::interrupted)
                 list_.record.outdated = true; // perhaps by DROP DATABASE
             return;
         }
@@ -286,6 +304,8 @@ private:
             check(database.census, database.record.oid);
         }
         check(list_, InvalidOid);
+        if (readings.now - well_off_at_ >= 3s)
+            health.scheduler_lack = scheduler_.lack();
         health.rows_left_out = static_cast<std::int64_t>(rows_left_out_);
 
         if (!conditions_.switches.track_counts)
@@ -318,6 +338,9 @@ private:
     model::Time published_at_{};
     std::size_t rows_left_out_ = 0;
     model::Allowance publish_allowance_{0.004, 500ms};
+
+    Scheduler scheduler_;
+    model::Time well_off_at_{}; // when it last lacked no slot
 };
 
 MemoryContext cluster_context;
@@ -337,10 +360,10 @@ void tick()
     cluster->tick();
 }
 
-void tend_census()
+void tend_workers()
 {
     if (cluster != nullptr)
-        cluster->tend_census();
+        cluster->tend_workers();
 }
 
 void note_new_settings()
@@ -354,6 +377,7 @@ void forget_cluster()
     if (std::exchange(cluster, nullptr) == nullptr)
         return;
     abandon_census();
+    plan::reserve_slot_for_table(false);
     withdraw_queue();
     MemoryContextReset(cluster_context);
 }

@@ -1,15 +1,12 @@
 #include <algorithm>
+#include <utility>
 
 #include "parvac/daemon/database_watch.hpp"
-#include "parvac/daemon/table_locks.hpp"
-#include "parvac/monitor/activity.hpp"
-#include "parvac/pg/autovacuum.hpp"
-#include "parvac/pg/clock.hpp"
 
 extern "C" {
 #include "catalog/pg_database.h"
 #include "catalog/pg_namespace.h"
-#include "postmaster/autovacuum.h"
+#include "catalog/pg_seclabel.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -20,41 +17,15 @@ namespace parvac::daemon
 
 using model::Reason;
 
-Readings::Readings(const Conditions &current, const std::span<DatabaseWatch> &databases)
-    : conditions(current), now(pg::now()), timestamp(GetCurrentTimestamp()), next(pg::next_ids()),
-      naptime(std::chrono::seconds(autovacuum_naptime)), databases_(databases)
+namespace
 {
+
+bool is_impatient(const TableTraits &table)
+{
+    return table.naptime > 0;
 }
 
-std::span<const monitor::Holder> Readings::holders()
-{
-    if (!holders_) {
-        const std::span<monitor::Holder> holders = monitor::unnamed_horizon_holders();
-        for (monitor::Holder &holder : holders) {
-            if (const DatabaseWatch *database = find_database(databases_, holder.database)) {
-                holder.database_name = database->record.name;
-                holder.encoding = database->record.encoding;
-            }
-        }
-        holders_ = holders;
-    }
-    return *holders_;
-}
-
-bool Readings::is_being_autovacuumed(Oid database, Oid relid)
-{
-    if (!autovacuums_) {
-        const auto runs = monitor::running_vacuums();
-        const auto tables = pg::palloc_span<std::pair<Oid, Oid>>(runs.size());
-        std::size_t count = 0;
-        for (const monitor::RunView &run : runs) {
-            if (run.identity.is_autovacuum != 0)
-                tables[count++] = {ProcessFacts::of(run.pid).database, run.identity.relid};
-        }
-        autovacuums_ = tables.first(count);
-    }
-    return std::ranges::find(*autovacuums_, std::pair(database, relid)) != autovacuums_->end();
-}
+} // namespace
 
 void CensusHistory::note_success(const Baseline &started)
 {
@@ -62,16 +33,16 @@ void CensusHistory::note_success(const Baseline &started)
     record.failures = 0;
     record.outdated = record.in_doubt = false;
     baseline = started;
-    last_failure = CensusFailure::none;
+    last_failure = WorkerFailure::none;
     fault_is_logged = false;
 }
 
-void CensusHistory::note_failure(CensusFailure failure)
+void CensusHistory::note_failure(WorkerFailure failure)
 {
     if (record.failures++ == 0)
         failing_since = record.tried_at;
     last_failure = failure;
-    fault_is_logged = fault_is_logged || failure == CensusFailure::fault;
+    fault_is_logged = fault_is_logged || failure == WorkerFailure::fault;
 }
 
 std::int64_t catalog_writes(Oid database)
@@ -79,7 +50,8 @@ std::int64_t catalog_writes(Oid database)
     if (!OidIsValid(database))
         return pg::table_statistics(InvalidOid, DatabaseRelationId).writes;
     return pg::table_statistics(database, RelationRelationId).writes +
-           pg::table_statistics(database, NamespaceRelationId).writes;
+           pg::table_statistics(database, NamespaceRelationId).writes +
+           pg::table_statistics(database, SecLabelRelationId).writes;
 }
 
 void DatabaseWatch::adopt(const CensusReport &report)
@@ -99,6 +71,10 @@ void DatabaseWatch::adopt(const CensusReport &report)
     free();
     report_ = report;
     watches_ = watches;
+    listed_ = std::ranges::count_if(
+        watches, [](const TableWatch &watch) { return watch.marks.due_since != 0; });
+    has_impatient_ = std::ranges::any_of(report.tables, is_impatient, &TableRecord::traits);
+    is_in_trouble = false;
 }
 
 void DatabaseWatch::free()
@@ -132,12 +108,67 @@ void DatabaseWatch::glance(const Readings &readings)
     census.record.xid_age = ages.xid;
 }
 
-model::Assessment DatabaseWatch::recount_table(const TableTraits &table, TableWatch &watch,
-                                               Readings &readings)
+std::optional<std::size_t> DatabaseWatch::index_of(Oid relid) const
 {
-    const pg::TableStatistics statistics = statistics_of(record.oid, table);
+    const auto relid_of = [](const TableRecord &table) { return table.traits.relid; };
+    const auto found = std::ranges::lower_bound(report_.tables, relid, {}, relid_of);
+    if (found == report_.tables.end() || relid_of(*found) != relid)
+        return std::nullopt;
+    return found - report_.tables.begin();
+}
+
+// The server counts no changes for a partitioned table, and forgets a partition's at each analyze.
+void DatabaseWatch::count_changes(std::size_t partition, const pg::TableStatistics &statistics)
+{
+    const std::int64_t writes =
+        statistics.writes - std::exchange(watches_[partition].writes, statistics.writes);
+    if (writes <= 0 || !report_.tables[partition].traits.facts.enabled)
+        return;
+    for (auto above = index_of(report_.tables[partition].partition_of); above;
+         above = index_of(report_.tables[*above].partition_of)) {
+        // Of the writes since the last count, some came before an analyze since.
+        TableWatch &watch = watches_[*above];
+        watch.marks.changed +=
+            watch.was_just_analyzed ? std::min(writes, statistics.rows.changed) : writes;
+        rows_changed_ = rows_changed_ || watch.marks.due_since != 0;
+    }
+}
+
+void DatabaseWatch::weigh_for_scheduler(std::size_t index, Readings &readings)
+{
+    const TableTraits &table = report_.tables[index].traits;
+    const Conditions &conditions = readings.conditions;
+    TableWatch &watch = watches_[index];
+    if (!is_scheduled(table, conditions) || !table.facts.enabled)
+        return;
+
+    const Standing standing =
+        Standing::of(record.oid, table, watch.marks, conditions, readings.next, readings.timestamp);
+    const bool is_old = is_for_age(standing.assessment.reason);
+    const monitor::Holder *holder =
+        is_old || TransactionIdIsValid(standing.futile.horizon())
+            ? monitor::oldest_holder(readings.holders(), record.oid, table.scope)
+            : nullptr;
+    if (holder != nullptr &&
+        (is_old ? !model::would_gain_age(standing.assessment, {holder->xid, holder->age})
+                : standing.futile.puts_off(holder->xid, readings.now, readings.naptime_of(table))))
+        return;
+
+    watch.assessment = standing.assessment;
+    watch.effort = standing.effort;
+    watch.due_since = standing.due_since;
+}
+
+model::Assessment DatabaseWatch::recount_table(std::size_t index, Readings &readings)
+{
+    const TableTraits &table = report_.tables[index].traits;
+    TableWatch &watch = watches_[index];
+    TableMarks &marks = watch.marks;
+    const pg::TableStatistics statistics = statistics_of(record.oid, table, marks);
     const model::Assessment assessment =
-        model::assess(table.facts, statistics.rows, readings.conditions.limits, readings.next);
+        assess(table, statistics.rows, readings.conditions, readings.next);
+    if (OidIsValid(report_.tables[index].partition_of))
+        count_changes(index, statistics);
 
     // These are stamped after pg_class is updated. One in the future is from before a clock was
     // set.
@@ -145,26 +176,53 @@ model::Assessment DatabaseWatch::recount_table(const TableTraits &table, TableWa
     if (touched_at >= census.baseline.timestamp && touched_at <= GetCurrentTimestamp())
         census.record.outdated = true;
 
-    const bool was_vacuumed =
-        statistics.vacuumed_at != std::exchange(watch.vacuumed_at, statistics.vacuumed_at);
-    TableMarks &marks = watch.marks;
-    if (assessment.reason == Reason::none &&
-        !readings.is_being_autovacuumed(record.oid, table.relid)) {
-        marks = {};
-        return assessment;
-    }
-    if (marks.due_since == 0)
-        marks.due_since = readings.timestamp;
-    if (assessment.reason != Reason::none)
+    const TableMarks before = marks;
+    watch.assessment = {};
+    if (assessment.reason != Reason::none) {
+        if (marks.due_since == 0 ||
+            (marks.reason == Reason::freeze_ahead && is_past_freeze_age(assessment.reason)))
+            marks.due_since = readings.timestamp;
         marks.reason = assessment.reason;
-
-    if (assessment.reason == Reason::dead_rows && was_vacuumed) {
-        const monitor::Holder *holder =
-            monitor::oldest_holder(readings.holders(), record.oid, table.scope);
-        const bool was_there = holder != nullptr && holder->since <= statistics.vacuumed_at;
-        marks.last_tried = was_there ? holder->xid : InvalidTransactionId;
+        weigh_for_scheduler(index, readings);
+    } else if (!readings.is_being_autovacuumed(record.oid, table.relid)) {
+        marks = {.changed = marks.changed};
+        watch.tries.forget_setbacks();
+        watch.has_overrun = false;
+    } else if (marks.due_since == 0) {
+        marks.due_since = readings.timestamp;
     }
+    listed_ += (marks.due_since != 0 ? 1 : 0) - (before.due_since != 0 ? 1 : 0);
+    rows_changed_ = rows_changed_ || marks != before;
     return assessment;
+}
+
+// Calls back with the assessment of each table that is wanted.
+template <typename Wanted, typename Visit>
+bool DatabaseWatch::recount_where(Readings &readings, const Wanted &wanted, const Visit &visit)
+{
+    const auto for_each = [&](bool partitioned, const auto &step) {
+        for (std::size_t i = 0; i < watches_.size(); i++) {
+            const TableTraits &table = report_.tables[i].traits;
+            if (table.is_partitioned == partitioned && wanted(table))
+                step(i);
+        }
+    };
+    const auto recount = [&](std::size_t i) { visit(i, recount_table(i, readings)); };
+
+    for_each(true, [&](std::size_t i) { look_for_analyze(i); });
+    for_each(false, recount);
+    for_each(true, recount);
+    return std::exchange(rows_changed_, false);
+}
+
+void DatabaseWatch::look_for_analyze(std::size_t partitioned)
+{
+    TableWatch &watch = watches_[partitioned];
+    const TimestampTz analyzed_at =
+        pg::table_statistics(record.oid, report_.tables[partitioned].traits.relid).analyzed_at;
+    watch.was_just_analyzed = analyzed_at != std::exchange(watch.analyzed_at, analyzed_at);
+    if (watch.was_just_analyzed)
+        watch.marks.changed = 0;
 }
 
 bool DatabaseWatch::recount(Readings &readings)
@@ -173,32 +231,42 @@ bool DatabaseWatch::recount(Readings &readings)
     counted_at_ = readings.now;
     counted_ids_ = readings.next;
     headroom_ = {PG_INT32_MAX, PG_INT32_MAX};
-    listed_ = 0;
     oldest_.reset();
 
-    bool rows_changed = false;
     model::Urgency greatest;
-    for (std::size_t i = 0; i < watches_.size(); i++) {
-        const TableMarks before = watches_[i].marks;
-        const model::Assessment table =
-            recount_table(report_.tables[i].traits, watches_[i], readings);
-        rows_changed = rows_changed || watches_[i].marks != before;
-        listed_ += watches_[i].marks.due_since != 0 ? 1 : 0;
-
-        if (!model::is_past_freeze_age(table.reason)) {
-            headroom_.xid =
-                std::min<int64>(headroom_.xid, int64{table.freeze_ages.xid} - table.ages.xid);
-            headroom_.mxid =
-                std::min<int64>(headroom_.mxid, int64{table.freeze_ages.mxid} - table.ages.mxid);
-            continue;
+    const auto note_ages = [&](std::size_t index, const model::Assessment &table) {
+        if (!is_past_freeze_age(table.reason)) {
+            const model::Ages early = model::early_ages(table.freeze_ages);
+            headroom_.xid = std::min<int64>(headroom_.xid, int64{early.xid} - table.ages.xid);
+            headroom_.mxid = std::min<int64>(headroom_.mxid, int64{early.mxid} - table.ages.mxid);
+            return;
         }
         const auto urgency = model::Urgency::of(table, readings.conditions.failsafe_ages, {}, {});
         if (urgency > greatest) {
             greatest = urgency;
-            oldest_ = i;
+            oldest_ = index;
         }
-    }
-    return rows_changed;
+    };
+    return recount_where(
+        readings, [](const TableTraits &) { return true; }, note_ages);
+}
+
+bool DatabaseWatch::recount_impatient(Readings &readings)
+{
+    return has_impatient_ && recount_where(readings, is_impatient, [](auto...) {});
+}
+
+void DatabaseWatch::recount_one(std::size_t index, std::optional<model::Ids> frozen,
+                                Readings &readings)
+{
+    TableTraits &table = report_.tables[index].traits;
+    if (frozen)
+        table.facts.frozen = *frozen;
+    if (table.is_partitioned)
+        look_for_analyze(index);
+    if (!is_past_freeze_age(recount_table(index, readings).reason) && oldest_ == index)
+        oldest_.reset();
+    changed_ = true;
 }
 
 QueueRow DatabaseWatch::row_at(std::size_t index) const

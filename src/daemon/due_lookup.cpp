@@ -1,35 +1,43 @@
 #include "parvac/daemon/due_lookup.hpp"
+#include "parvac/daemon/scheduled_table.hpp"
 #include "parvac/daemon/shared_queue.hpp"
+#include "parvac/monitor/tables.hpp"
+#include "parvac/options/table_options.hpp"
 #include "parvac/pg/autovacuum.hpp"
+#include "parvac/pg/vacuum.hpp"
 
 namespace parvac::daemon
 {
+namespace
+{
 
-using model::Reason;
+pg::TableStatistics statistics_of(Relation table)
+{
+    const auto key = monitor::TableKey::of(table);
+    return pg::table_statistics(key.database, key.relid);
+}
+
+} // namespace
+
+model::Assessment assess_live(Relation table)
+{
+    model::TableFacts facts = pg::facts_of(*table->rd_rel);
+    if (const AutoVacOpts *stored = options::autovacuum_options(table))
+        pg::apply_options(facts, *stored);
+    return model::assess(facts, statistics_of(table).rows, pg::autovacuum_limits(), pg::next_ids());
+}
 
 // The queue may be a tick behind, so the reason is worked out afresh.
-std::optional<monitor::Due> look_up_due(Oid database, Oid relid)
+monitor::Due look_up_due(Relation table)
 {
-    Relation table = RelationIdGetRelation(relid); // open already
-    model::TableFacts facts = pg::facts_of(*table->rd_rel);
-    const auto *options = reinterpret_cast<const StdRdOptions *>(table->rd_options);
-    if (options != nullptr)
-        pg::apply_options(facts, options->autovacuum);
-    // Reading those would take a catalog's lock.
-    const bool may_inherit_options =
-        options == nullptr && table->rd_rel->relkind == RELKIND_TOASTVALUE;
-    RelationClose(table);
+    if (pg::kind_of_process() == model::RunKind::scheduler)
+        return scheduled_due();
 
-    const pg::TableStatistics statistics = pg::table_statistics(database, relid);
-    TableMarks marks = published_marks(MyDatabaseId, relid).value_or(TableMarks{});
-    const Reason reason =
-        model::assess(facts, statistics.rows, pg::autovacuum_limits(), pg::next_ids()).reason;
-    if (marks.reason == Reason::none || (reason != Reason::none && !may_inherit_options))
-        marks.reason = reason;
-
-    if (marks.reason == Reason::none)
-        return std::nullopt;
-    return monitor::Due{marks.reason, marks.due_since != 0 ? due_since(marks, statistics) : 0};
+    TableMarks marks =
+        published_marks(MyDatabaseId, RelationGetRelid(table)).value_or(TableMarks{});
+    marks.reason = assess_live(table).reason;
+    const bool was_seen = marks.reason != model::Reason::none && marks.due_since != 0;
+    return {marks.reason, was_seen ? due_since(marks, statistics_of(table)) : 0, std::nullopt};
 }
 
 } // namespace parvac::daemon

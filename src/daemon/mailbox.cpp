@@ -22,7 +22,7 @@ struct Envelope {
     std::size_t total = 0;
     std::size_t filled = 0;
     model::Duration processor_time{};
-    int error_code = 0;
+    WorkerFailure failure = WorkerFailure::interrupted;
 };
 
 LWLock *lock;
@@ -56,7 +56,7 @@ void collect(Delivery &delivery, MemoryContext context)
     Envelope seen;
     pg::locked(lock, LW_SHARED, [&] { seen = *envelope; });
     delivery.processor_time = seen.processor_time;
-    delivery.error_code = seen.error_code;
+    delivery.failure = seen.failure;
     if (seen.filled == 0)
         return;
 
@@ -97,11 +97,11 @@ void post(Ticket ticket, std::span<const char> bytes, model::Duration processor_
     }
 }
 
-void post_error(Ticket ticket, int error_code)
+void post_failure(Ticket ticket, WorkerFailure failure)
 {
     pg::locked(lock, LW_EXCLUSIVE, [&] {
         if (envelope->ticket == ticket)
-            envelope->error_code = error_code;
+            envelope->failure = failure;
     });
 }
 

@@ -56,7 +56,8 @@ std::span<const Entry> entries_of(const QueueSnapshot &queue)
 
         const Oid lock_database = is_shared(row) ? InvalidOid : row.database.oid;
         const int worker = locks.autovacuum_on(lock_database, row.traits.relid);
-        const bool running = worker != 0 && ProcessFacts::of(worker).database == row.database.oid;
+        const bool running =
+            worker != 0 && pg::ProcessFacts::of(worker).database == row.database.oid;
         if (assessment.reason == Reason::none && !running)
             continue;
 
@@ -64,8 +65,11 @@ std::span<const Entry> entries_of(const QueueSnapshot &queue)
         entry.switched_off =
             model::switched_off(assessment, row.traits.facts.enabled, conditions.switches,
                                 conditions.limits.freeze_ages);
+        if (entry.switched_off == SwitchedOff::nothing && !is_scheduled(row.traits, conditions) &&
+            (entry.reason == Reason::freeze_ahead || row.traits.is_partitioned))
+            entry.switched_off = SwitchedOff::scheduler;
         entry.blocker = locks.blocker_of(lock_database, row.traits.relid);
-        entry.holder = holder_of(row, assessment, holders);
+        entry.holder = holder_of(row, entry.standing, holders);
         entry.state = model::state_of(
             running, {entry.switched_off, entry.blocker.has_value(), entry.holder != nullptr});
         entries[count++] = entry;
@@ -81,7 +85,7 @@ std::span<const Entry> entries_of(const QueueSnapshot &queue)
 // A shared catalog has an age in each database, but its rows only once.
 bool is_repeat(const Entry &entry, List *&shared_catalogs_seen)
 {
-    if (!is_shared(*entry.row) || model::is_past_freeze_age(entry.reason))
+    if (!is_shared(*entry.row) || is_for_age(entry.reason))
         return false;
     if (list_member_oid(shared_catalogs_seen, entry.row->traits.relid))
         return true;
@@ -93,6 +97,9 @@ const char *describe(SwitchedOff setting)
 {
     if (setting == SwitchedOff::table_option)
         return "The table's option autovacuum_enabled is off.";
+    if (setting == SwitchedOff::scheduler)
+        return "Only the scheduler would start this: see parvac.scheduler_workers and the table's "
+               "option parvac.scheduled.";
     return setting == SwitchedOff::autovacuum ? "The setting autovacuum is off."
                                               : "The setting track_counts is off.";
 }
@@ -119,18 +126,9 @@ const char *detail_of(const Entry &entry)
     }
 }
 
-pg::Field as_interval(std::optional<model::Seconds> time)
+std::optional<model::Seconds> in_whole_seconds(std::optional<model::Seconds> time)
 {
-    pg::Field field(std::nullopt);
-    if (time) {
-        const auto whole = std::chrono::round<std::chrono::seconds>(*time).count();
-        auto *interval = static_cast<Interval *>(palloc0(sizeof(Interval)));
-        interval->day = static_cast<int32>(std::min<int64>(whole / SECS_PER_DAY, PG_INT32_MAX));
-        interval->time = whole % SECS_PER_DAY * USECS_PER_SEC;
-        field.value = IntervalPGetDatum(interval);
-        field.is_null = false;
-    }
-    return field;
+    return time ? std::optional(model::Seconds(std::round(time->count()))) : std::nullopt;
 }
 
 void add_entry(const pg::ResultSet &result, const Entry &entry, std::optional<int> position,
@@ -145,7 +143,7 @@ void add_entry(const pg::ResultSet &result, const Entry &entry, std::optional<in
         relation_name(row, row.part_of), name_of(entry.reason), name_of(entry.state),
         detail_of(entry), standing.assessment.score, standing.due_since,
         static_cast<double>(expected.count()), standing.counts.dead, ages.xid, ages.mxid,
-        as_interval(model::time_to_failsafe(ages, conditions.failsafe_ages, conditions.id_rates)));
+        in_whole_seconds(model::time_until(ages, conditions.failsafe_ages, conditions.id_rates)));
 }
 
 } // namespace

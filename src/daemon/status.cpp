@@ -1,6 +1,7 @@
 // parvac.status: whether each component works, and if not, what to do.
 #include "parvac/budget/accounts.hpp"
 #include "parvac/daemon/health.hpp"
+#include "parvac/intercept/autovacuum_role.hpp"
 #include "parvac/intercept/redirects.hpp"
 #include "parvac/model/census_plan.hpp"
 #include "parvac/options/settings.hpp"
@@ -10,6 +11,7 @@
 extern "C" {
 #include "access/xlog.h"
 #include "pgstat.h"
+#include "postmaster/autovacuum.h"
 }
 
 using namespace parvac;
@@ -136,6 +138,29 @@ void add_queue(const pg::ResultSet &result)
     result.add("queue", health.trouble == daemon::QueueHealth::Trouble::none, describe(health));
 }
 
+void add_scheduler(const pg::ResultSet &result)
+{
+    using Lack = model::Move::Lack;
+    const Lack lack = daemon::queue_health().scheduler_lack;
+    const char *detail = nullptr;
+    bool active = false;
+    if (!intercept::can_take_autovacuum_role()) {
+        detail = "this build of the server does not let parvac start autovacuum workers: set "
+                 "parvac.scheduler_workers to 0";
+    } else if (!options::enabled) {
+        detail = "parvac.enabled is off: turn it on";
+    } else {
+        active = lack != Lack::slot_for_short;
+        if (lack != Lack::nothing)
+            detail = psprintf("%s vacuums are left to autovacuum for lack of worker slots: raise "
+                              "max_worker_processes and restart the server",
+                              active ? "long" : "all");
+        else if (!AutoVacuumingActive())
+            detail = "starts nothing while autovacuum or track_counts is off";
+    }
+    result.add("scheduler", active, detail);
+}
+
 } // namespace
 
 PARVAC_SQL_FUNCTION(parvac_status)
@@ -144,8 +169,11 @@ PARVAC_SQL_FUNCTION(parvac_status)
     add_hook(result, "vacuum hook", intercept::redirect_status().vacuum_failure);
     add_hook(result, "delay hook", intercept::redirect_status().delay_failure);
     // Without a supervisor, its row says it all. A standby has no queue, and that is no fault.
-    if (add_supervisor(result) && !RecoveryInProgress())
+    if (add_supervisor(result) && !RecoveryInProgress()) {
         add_queue(result);
+        if (options::scheduler_workers > 0)
+            add_scheduler(result);
+    }
     // Without the hooks, their rows say it all.
     if (maintenance_io_concurrency > 0 && hook_obstacle(nullptr) == nullptr)
         add_prefetch(result);

@@ -7,9 +7,12 @@
 #include "parvac/daemon/cluster_watch.hpp"
 #include "parvac/daemon/due_lookup.hpp"
 #include "parvac/daemon/health.hpp"
+#include "parvac/daemon/lanes.hpp"
 #include "parvac/daemon/mailbox.hpp"
 #include "parvac/daemon/shared_queue.hpp"
+#include "parvac/daemon/skip_notices.hpp"
 #include "parvac/daemon/supervisor.hpp"
+#include "parvac/intercept/autovacuum_role.hpp"
 #include "parvac/model/census_plan.hpp"
 #include "parvac/model/warning_limit.hpp"
 #include "parvac/options/settings.hpp"
@@ -41,7 +44,7 @@ using namespace std::chrono_literals;
 
 constexpr const char *version = "1.1";
 
-constexpr model::Duration tick_interval = 1s;
+constexpr model::Duration tick_interval = model::scheduler_tick;
 constexpr model::Duration recovery_poll_interval = 250ms;
 constexpr model::Duration pause_after_error = 10s;
 
@@ -92,7 +95,7 @@ model::Time keep_queue(model::Time next_tick)
     const bool succeeded = guarded([&] {
         if (is_tick)
             tick();
-        tend_census();
+        tend_workers();
     });
     if (!succeeded)
         return now + pause_after_error;
@@ -110,7 +113,7 @@ void supervise()
 {
     pqsignal(SIGHUP, SignalHandlerForConfigReload);
     pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
-    pqsignal(SIGUSR1, procsignal_sigusr1_handler); // the postmaster's word that a census has ended
+    pqsignal(SIGUSR1, procsignal_sigusr1_handler); // the postmaster's word that a worker has ended
     BackgroundWorkerUnblockSignals();
 
     before_shmem_exit(leave, 0);
@@ -119,7 +122,10 @@ void supervise()
     budget::set_supervisor_pid(MyProcPid);
     budget::publish_latest_settings();
     if (claim_first_start())
-        ereport(LOG, errmsg("parvac %s started", version));
+        ereport(LOG,
+                errmsg_plural("parvac %s started with %d scheduler worker",
+                              "parvac %s started with %d scheduler workers",
+                              options::scheduler_workers, version, options::scheduler_workers));
 
     MemoryContext round_context =
         AllocSetContextCreate(TopMemoryContext, "parvac round", ALLOCSET_DEFAULT_SIZES);
@@ -158,7 +164,8 @@ void supervise()
 
 void request_shared_memory()
 {
-    pg::request_shared_regions({&health_region, &mailbox_region, &shared_queue_region});
+    pg::request_shared_regions(
+        {&health_region, &lanes_region, &mailbox_region, &shared_queue_region});
 }
 
 void install()
@@ -167,6 +174,8 @@ void install()
     worker.bgw_restart_time = 5; // seconds
     RegisterBackgroundWorker(&worker);
 
+    intercept::prepare_autovacuum_role();
+    silence_skip_notices();
     monitor::set_due_lookup(look_up_due);
     monitor::set_temporary_table_source(published_temporary_tables);
 }

@@ -22,13 +22,6 @@ std::pair<Oid, Oid> table_of(const LockInstanceData &lock)
 
 } // namespace
 
-ProcessFacts ProcessFacts::of(int pid)
-{
-    const PGPROC *process = BackendPidGetProc(pid);
-    return process != nullptr ? ProcessFacts{process->statusFlags, process->databaseId}
-                              : ProcessFacts{};
-}
-
 TableLocks TableLocks::read()
 {
     const LockData *data = GetLockStatusData();
@@ -53,7 +46,7 @@ int TableLocks::autovacuum_on(Oid database, Oid relid) const
 {
     for (const LockInstanceData &lock : on(database, relid)) {
         if ((lock.holdMask & LOCKBIT_ON(vacuum_mode)) != 0 &&
-            (ProcessFacts::of(lock.pid).flags & PROC_IS_AUTOVACUUM) != 0)
+            pg::ProcessFacts::of(lock.pid).is_autovacuum())
             return lock.pid;
     }
     return 0;

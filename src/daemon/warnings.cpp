@@ -91,7 +91,7 @@ bool has_anybody_waited_long(const Readings &readings)
 
 void warn_of_blocking(const LockInstanceData &waiter, int vacuum, const Readings &readings)
 {
-    const Oid database = ProcessFacts::of(vacuum).database;
+    const Oid database = pg::ProcessFacts::of(vacuum).database;
     const Oid relid = waiter.locktag.locktag_field2;
     const char *title = psprintf("table %u of database %u", relid, database);
     for (const QueueRow &row : own_published_rows()) {
@@ -130,14 +130,14 @@ void warn_of_old_tables(std::span<const QueueRow> tables, Readings &readings)
         if (time_since(row.marks.due_since, readings) <
             std::min<model::Duration>(readings.naptime, 1min) + 1s)
             continue;
-        const model::Assessment table =
-            model::assess(row.traits.facts, {}, conditions.limits, readings.next);
-        const monitor::Holder *holder = holder_of(row, table, readings.holders());
+        const Standing standing = Standing::of(row, conditions, readings.next, readings.timestamp);
+        const model::Assessment &table = standing.assessment;
+        const monitor::Holder *holder = holder_of(row, standing, readings.holders());
         if (holder != nullptr && horizon_limit.admits(cause_of(*holder), readings.now))
             warn_of_horizon(row, table, *holder);
 
         const auto time =
-            model::time_to_failsafe(table.ages, conditions.failsafe_ages, conditions.id_rates);
+            model::time_until(table.ages, conditions.failsafe_ages, conditions.id_rates);
         if (time && *time < nearest.time)
             nearest = {&row, table, *time, holder};
     }
@@ -159,11 +159,11 @@ void warn_of_blocking_vacuums(const Readings &readings)
         if (lock.waitLockMode == NoLock || lock.waitStart == 0 ||
             time_since(lock.waitStart, readings) < longest_lock_wait ||
             !DoLockModesConflict(lock.waitLockMode, ShareUpdateExclusiveLock) ||
-            (ProcessFacts::of(lock.pid).flags & PROC_IS_AUTOVACUUM) != 0)
+            pg::ProcessFacts::of(lock.pid).is_autovacuum())
             continue;
         const int vacuum =
             locks.autovacuum_on(lock.locktag.locktag_field1, lock.locktag.locktag_field2);
-        if ((ProcessFacts::of(vacuum).flags & PROC_VACUUM_FOR_WRAPAROUND) != 0 &&
+        if ((pg::ProcessFacts::of(vacuum).flags & PROC_VACUUM_FOR_WRAPAROUND) != 0 &&
             blocking_limit.admits(vacuum, readings.now))
             warn_of_blocking(lock, vacuum, readings);
     }

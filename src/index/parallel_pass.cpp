@@ -46,7 +46,7 @@ bool is_final(int code)
 
 const char *query_text(RunKind kind)
 {
-    if (kind == RunKind::autovacuum)
+    if (is_automatic(kind))
         return "parvac: starting, for autovacuum";
     if (debug_query_string != nullptr)
         return debug_query_string;
@@ -82,7 +82,7 @@ int ParallelPass::reserve_workers()
 {
     int workers = std::min(run_.pass.plan.workers, max_parallel_workers);
     risk(SerialReason::no_worker_slot);
-    if (run_.kind != RunKind::autovacuum)
+    if (!is_automatic(run_.kind))
         return workers;
 
     workers = std::min(workers, plan::slots_for_autovacuum());
@@ -141,7 +141,10 @@ void ParallelPass::work(const model::DeadSetLayout &dead_set, int workers)
     create_segment(dead_set, workers);
     if (shared_.header != nullptr) {
         risk(SerialReason::no_worker_slot);
-        LaunchParallelWorkers(context_);
+        if (is_automatic(run_.kind))
+            plan::launch_pool_workers(context_);
+        else
+            LaunchParallelWorkers(context_);
         look_at_workers();
     }
 
@@ -325,10 +328,9 @@ void ParallelPass::collect_results()
             effort = task.effort;
             run_.indexes[task.index].result = {true, task.stats};
             run_.record_result(task.index, effort, task.stats ? &*task.stats : nullptr);
-            InstrAccumParallelQuery(&task.buffer_usage, &task.wal_usage);
-            intercept::add_io_time(task.io_time);
+            intercept::add_usage(task.usage);
             run_.time.on_disk += task.on_disk;
-            run_.workers_io_time = run_.workers_io_time + task.io_time;
+            run_.workers_usage.add(task.usage);
         } else if (task.started_at != model::Time{}) {
             effort.elapsed = pg::now() - task.started_at;
             run_.record_effort(task.index, effort);
@@ -347,7 +349,7 @@ void ParallelPass::recover(ErrorData *error)
     // A watchdog that spares autovacuum workers does not know these, and did not mean to stop one.
     const bool lost_worker = code == raised_by_worker_ &&
                              ERRCODE_TO_CATEGORY(code) == ERRCODE_OPERATOR_INTERVENTION &&
-                             (run_.kind == RunKind::autovacuum || dismissed_);
+                             (is_automatic(run_.kind) || dismissed_);
     if (!lost_worker && code != ERRCODE_QUERY_CANCELED && (index_failed_ || is_final(code)))
         plan::remember_failed_pass(RelationGetRelid(run_.table));
     if (!lost_worker && is_final(code))

@@ -131,9 +131,9 @@ void SharedPass::run_task(Participant &self, Task &task, Relation table, Relatio
 
     task.stats = stats != nullptr ? std::optional(*stats) : std::nullopt;
     if (IsParallelWorker()) {
-        InstrEndParallelQuery(&task.buffer_usage, &task.wal_usage);
+        InstrEndParallelQuery(&task.usage.buffers, &task.usage.wal);
         InstrStartParallelQuery();
-        task.io_time = pg::IoTime::of_process() - io_before;
+        task.usage.io_time = pg::IoTime::of_process() - io_before;
         task.on_disk = io::DiskClock::read(self.payer).since(disk_before, {}).time;
     }
     pg_write_barrier();

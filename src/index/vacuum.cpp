@@ -1,6 +1,9 @@
 #include "parvac/index/forecasting.hpp"
 #include "parvac/index/parallel_pass.hpp"
 #include "parvac/index/vacuum.hpp"
+#include "parvac/intercept/autovacuum_role.hpp"
+#include "parvac/monitor/activity.hpp"
+#include "parvac/pg/autovacuum.hpp"
 #include "parvac/plan/index_timings.hpp"
 
 namespace parvac::index
@@ -26,6 +29,19 @@ void Vacuum::on_tick()
     if (pass.parallel != nullptr)
         pass.parallel->look_at_workers();
     update_forecast(*this);
+    stop_yielding_if_old();
+}
+
+void Vacuum::stop_yielding_if_old()
+{
+    if (!unyielding_ages)
+        return;
+    const model::Ages ages = model::ages_of(freeze.frozen, pg::next_ids());
+    if (ages.xid > unyielding_ages->xid || ages.mxid > unyielding_ages->mxid) {
+        unyielding_ages.reset();
+        intercept::stop_yielding();
+        monitor::show_unyielding();
+    }
 }
 
 io::DiskWait Vacuum::disk_wait() const

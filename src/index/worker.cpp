@@ -4,6 +4,7 @@
 // which a lock waiter could cancel an anti-wraparound vacuum; it yields through its leader.
 #include "parvac/index/shared_pass.hpp"
 #include "parvac/intercept/server_state.hpp"
+#include "parvac/plan/pool.hpp"
 #include "parvac/model/plan.hpp"
 
 extern "C" {
@@ -77,11 +78,12 @@ void parvac_worker_main(dsm_segment * /*segment*/, shm_toc *toc)
         while (Task *task = pass.take_task(self)) {
             const std::uint32_t left_before = pg_atomic_read_u32(&header.workers_left);
             Relation index = index_open(task->indexrelid, RowExclusiveLock);
-            if (kind == model::RunKind::autovacuum)
+            if (is_automatic(kind))
                 show_index_of_autovacuum(index);
             pass.run_task(self, *task, table, index, intercept::IndexMethods::of(index), strategy);
             index_close(index, RowExclusiveLock);
-            if (header.workers_may_leave && try_to_leave(header, task->effort, left_before))
+            if ((is_automatic(kind) && plan::owes_slot()) ||
+                (header.workers_may_leave && try_to_leave(header, task->effort, left_before)))
                 break;
         }
         self.leave();

@@ -25,6 +25,35 @@ int protection_of(const Executable &executable, const ElfW(Phdr) & segment, std:
            ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
 }
 
+// The address from which the code loads a byte before it does anything else, or 0. Instructions for
+// control-flow protection and frame pointers may come first.
+std::uintptr_t first_byte_load([[maybe_unused]] std::uintptr_t code)
+{
+    [[maybe_unused]] const auto read = [](std::uintptr_t address) {
+        std::uint32_t word = 0;
+        std::memcpy(&word, reinterpret_cast<const void *>(address), sizeof word);
+        return word;
+    };
+#if defined(__x86_64__)
+    for (std::uintptr_t at = code; at <= code + 8; at++) {
+        if ((read(at) & 0xffffff) == 0x05b60f) // movzbl offset(%rip), %eax
+            return at + 7 + static_cast<std::int32_t>(read(at + 3));
+        if ((read(at) & 0xffff) == 0x058a) // movb offset(%rip), %al
+            return at + 6 + static_cast<std::int32_t>(read(at + 2));
+    }
+#elif defined(__aarch64__)
+    for (std::uintptr_t at = code; at <= code + 12; at += 4) {
+        const std::uint32_t adrp = read(at);
+        const std::uint32_t ldrb = read(at + 4);
+        if ((adrp & 0x9f000000) != 0x90000000 || (ldrb & 0xffc00000) != 0x39400000)
+            continue;
+        const auto pages = static_cast<std::int32_t>((adrp >> 5 << 13) | (adrp >> 29 & 3) << 11);
+        return (at & ~std::uintptr_t{0xfff}) + std::intptr_t{pages} * 2 + (ldrb >> 10 & 0xfff);
+    }
+#endif
+    return 0;
+}
+
 } // namespace
 
 Executable Executable::find()
@@ -75,6 +104,22 @@ const char *patch_pointer(void *slot, void *value)
         return "the system refused to make the page read-only again";
     }
     return nullptr;
+}
+
+bool *find_flag_of(bool (*getter)())
+{
+    const std::uintptr_t address = first_byte_load(reinterpret_cast<std::uintptr_t>(getter));
+    const ElfW(Phdr) *segment = Executable::find().segment_at(address, PT_LOAD);
+    if (segment == nullptr || (segment->p_flags & PF_W) == 0)
+        return nullptr;
+
+    auto *byte = reinterpret_cast<volatile unsigned char *>(address);
+    if (*byte != 0 || getter())
+        return nullptr;
+    *byte = 1;
+    const bool follows = getter();
+    *byte = 0;
+    return follows ? reinterpret_cast<bool *>(address) : nullptr;
 }
 
 } // namespace parvac::intercept

@@ -137,12 +137,12 @@ CostDelay CostDelay::current()
 
 void start_metering(model::RunKind kind)
 {
-    if (kind == model::RunKind::autovacuum) {
-        if (pg::autovacuum_reloads_mid_table)
-            hold_reloads();
-        else if (pg::working_cost_delay() < token_delay_ms && create_timer())
-            renewing_token = 1;
-    }
+    if (is_automatic(kind) && pg::autovacuum_reloads_mid_table)
+        hold_reloads();
+    else if (kind == model::RunKind::autovacuum && pg::working_cost_delay() < token_delay_ms &&
+             create_timer())
+        renewing_token = 1;
+
     was_active = VacuumCostActive;
     outer_balance = std::exchange(VacuumCostBalance, 0);
     advance = 0;

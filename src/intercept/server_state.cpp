@@ -35,10 +35,20 @@ bool thaw_progress()
     return true;
 }
 
-void add_io_time(const pg::IoTime &time)
+void add_usage(pg::Usage &workers)
 {
-    pgStatBlockReadTime += time.read;
-    pgStatBlockWriteTime += time.write;
+    InstrAccumParallelQuery(&workers.buffers, &workers.wal);
+    pgStatBlockReadTime += workers.io_time.read;
+    pgStatBlockWriteTime += workers.io_time.write;
+}
+
+void remove_usage(const pg::Usage &workers, model::RunKind kind)
+{
+    pgStatBlockReadTime -= workers.io_time.read;
+    pgStatBlockWriteTime -= workers.io_time.write;
+    const WalUsage none{};
+    if (is_automatic(kind))
+        WalUsageAccumDiff(&pgWalUsage, &none, &workers.wal);
 }
 
 void refund_hits(std::int64_t count, bool local_buffers)
@@ -67,7 +77,7 @@ BufferAccessStrategy make_ring(int pages)
 void become_index_worker(model::RunKind leader, const char *query, int work_mem_kb)
 {
     // Like its leader. As a superuser's process, it would stop others' DROP DATABASE ... FORCE.
-    if (leader == model::RunKind::autovacuum)
+    if (is_automatic(leader))
         MyProc->roleId = InvalidOid;
     debug_query_string = query;
     maintenance_work_mem = work_mem_kb;

@@ -13,12 +13,6 @@ namespace parvac::intercept
 namespace
 {
 
-void force(const char *setting, const char *value)
-{
-    if (GetConfigOption(setting, true, false) != nullptr)
-        SetConfigOption(setting, value, PGC_SUSET, PGC_S_OVERRIDE);
-}
-
 // At exit the server would count our transactions, and an idle database would look busy.
 void forget_database(int /*code*/, Datum /*argument*/)
 {
@@ -27,15 +21,43 @@ void forget_database(int /*code*/, Datum /*argument*/)
 
 } // namespace
 
+void force_setting(const char *name, const char *value)
+{
+    if (GetConfigOption(name, true, false) != nullptr)
+        SetConfigOption(name, value, PGC_SUSET, PGC_S_OVERRIDE);
+}
+
+void force_maintenance_settings()
+{
+    force_setting("statement_timeout", "0");
+    force_setting("transaction_timeout", "0");
+    force_setting("zero_damaged_pages", "off");
+    force_setting("default_transaction_isolation", "read committed");
+    force_setting("lock_timeout", brief_lock_wait);
+}
+
+void add_status_flag(uint8 flag)
+{
+    LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
+    MyProc->statusFlags |= flag;
+    ProcGlobal->statusFlags[MyProc->pgxactoff] = MyProc->statusFlags;
+    LWLockRelease(ProcArrayLock);
+}
+
+void exit_quietly()
+{
+    on_proc_exit(
+        [](int code, Datum) {
+            if (code == 1)
+                proc_exit(0);
+        },
+        0);
+}
+
 void connect_unobtrusively(Oid database, Oid owner)
 {
-    force("track_counts", "off");
-    force("statement_timeout", "0");
-    force("transaction_timeout", "0");
-    force("zero_damaged_pages", "off");
-    force("default_transaction_isolation", "read committed");
-    // Well before the usual deadlock_timeout, so that in a deadlock we are the one to go.
-    force("lock_timeout", "100ms");
+    force_maintenance_settings();
+    force_setting("track_counts", "off");
 
     // Registered now, it runs after the last transaction's end and before the statistics' flush.
     before_shmem_exit(forget_database, 0);
@@ -50,10 +72,7 @@ void connect_unobtrusively(Oid database, Oid owner)
 void start_unobtrusive_transaction()
 {
     StartTransactionCommand();
-    LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
-    MyProc->statusFlags |= PROC_IN_VACUUM;
-    ProcGlobal->statusFlags[MyProc->pgxactoff] = MyProc->statusFlags;
-    LWLockRelease(ProcArrayLock);
+    add_status_flag(PROC_IN_VACUUM);
 }
 
 } // namespace parvac::intercept

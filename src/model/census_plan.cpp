@@ -27,8 +27,8 @@ void Allowance::earn(Seconds elapsed)
 
 bool is_dormant(bool has_statistics, Ages ages, Ages server_freeze_ages)
 {
-    return !has_statistics && ages.xid <= server_freeze_ages.xid &&
-           ages.mxid <= server_freeze_ages.mxid;
+    const Ages early = early_ages(server_freeze_ages);
+    return !has_statistics && ages.xid <= early.xid && ages.mxid <= early.mxid;
 }
 
 std::optional<CensusNeed> CensusNeed::of(const CensusRecord &record, Time now, Duration naptime,

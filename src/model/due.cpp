@@ -43,8 +43,8 @@ float unfrozen_part(const TableFacts &table)
 
 const char *name_of(Reason reason)
 {
-    constexpr std::array<const char *, 6> names = {nullptr,     "wraparound", "multixact",
-                                                   "dead rows", "inserts",    "analyze"};
+    constexpr auto names = std::to_array<const char *>(
+        {nullptr, "wraparound", "multixact", "dead rows", "inserts", "analyze", "freeze ahead"});
     const auto index = static_cast<std::size_t>(reason);
     return index < names.size() ? names[index] : nullptr;
 }
@@ -53,6 +53,11 @@ Ages ages_of(Ids old, Ids next)
 {
     return {old.xid >= first_normal.xid ? static_cast<std::int32_t>(next.xid - old.xid) : 0,
             old.mxid >= first_normal.mxid ? static_cast<std::int32_t>(next.mxid - old.mxid) : 0};
+}
+
+Ages early_ages(Ages freeze_ages)
+{
+    return {freeze_ages.xid - freeze_ages.xid / 10, freeze_ages.mxid - freeze_ages.mxid / 10};
 }
 
 Assessment assess(const TableFacts &table, const RowCounts &counts, const Limits &settings,
@@ -84,9 +89,21 @@ Assessment assess(const TableFacts &table, const RowCounts &counts, const Limits
     if (limits.inserts.base >= 0)
         weigh(Reason::inserts, static_cast<float>(counts.inserted),
               threshold_of(limits.inserts, unfrozen_part(table)));
-    if (table.can_be_analyzed)
-        weigh(Reason::analyze, static_cast<float>(counts.changed), threshold_of(limits.changes));
+    if (table.can_be_analyzed) {
+        const auto changed = static_cast<float>(counts.changed);
+        weigh(Reason::analyze, changed, threshold_of(limits.changes));
+        result.needs_analyze = changed > threshold_of(limits.changes);
+    }
     return result;
+}
+
+Assessment looking_ahead(Assessment table, bool is_scheduled)
+{
+    const Ages early = early_ages(table.freeze_ages);
+    if ((table.ages.xid > early.xid || table.ages.mxid > early.mxid) &&
+        (is_scheduled ? !is_past_freeze_age(table.reason) : table.reason == Reason::none))
+        table.reason = Reason::freeze_ahead;
+    return table;
 }
 
 } // namespace parvac::model

@@ -139,7 +139,8 @@ void Forecaster::observe_pace(const Reading &reading)
     const Seconds time = reading.elapsed - last_.elapsed;
     const double keep = rate_memory / (rate_memory + time);
 
-    // Sleeps of several processes overlap, so this errs towards a vacuum that its budget holds back.
+    // Sleeps of several processes overlap, so this errs towards a vacuum that its budget holds
+    // back.
     const Seconds awake = std::max<Seconds>(time - (reading.asleep - last_.asleep), {});
     speed_.add(step, awake.count(), keep);
     const bool has_speed = speed_.amount > 0 && speed_.units > 0;

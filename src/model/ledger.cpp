@@ -123,6 +123,21 @@ void trim_reserve(Cost &reserve, Rate rate, Duration interval)
 
 } // namespace
 
+void favor_claims_at_risk(std::span<Claim> claims)
+{
+    double favored = 0;
+    double others = 0;
+    for (const Claim &claim : claims) {
+        if (in_shared_account(claim))
+            (claim.terms.at_risk ? favored : others) +=
+                claim.terms.weight * claim.terms.rate.per_second;
+    }
+    for (Claim &claim : claims) {
+        if (in_shared_account(claim) && claim.terms.at_risk)
+            claim.terms.weight *= std::max(9 * others / favored, 1.0);
+    }
+}
+
 void Ledger::pour(std::span<Claim> claims, Time now)
 {
     const Duration elapsed = std::max(now - poured_at_, Duration::zero());

@@ -8,7 +8,8 @@ namespace
 {
 
 // Calls visit(stretch, pages) for each stretch that has pages in the range.
-template <typename Visit> void for_each_part(PageCount from, PageCount to, PageCount length, const Visit &visit)
+template <typename Visit>
+void for_each_part(PageCount from, PageCount to, PageCount length, const Visit &visit)
 {
     while (from < to) {
         const PageCount end = std::min(to, (from / length + 1) * length);

@@ -23,10 +23,18 @@ SwitchedOff switched_off(const Assessment &table, bool table_enabled, Switches s
     return switches.track_counts ? SwitchedOff::nothing : SwitchedOff::track_counts;
 }
 
+bool would_gain_age(const Assessment &table, Horizon horizon)
+{
+    return table.ages.mxid > early_ages(table.freeze_ages).mxid ||
+           table.ages.xid - horizon.age >= table.freeze_ages.xid / 10;
+}
+
 bool is_held_back(const Assessment &table, Horizon horizon, std::uint32_t last_tried)
 {
     if (table.reason == Reason::wraparound)
         return horizon.age > table.freeze_ages.xid;
+    if (table.reason == Reason::freeze_ahead)
+        return !would_gain_age(table, horizon);
     return table.reason == Reason::dead_rows && horizon.xid == last_tried;
 }
 

@@ -37,4 +37,18 @@ bool is_at_risk(const FreezeTask &task, const RiskReadings &now)
            nears_failsafe(task, now, &Ages::xid) || nears_failsafe(task, now, &Ages::mxid);
 }
 
+bool would_be_at_risk(Ages ages, Ages failsafe_ages, IdRates rates, Seconds expected)
+{
+    return ages.xid > failsafe_ages.xid / 2 || ages.mxid > failsafe_ages.mxid / 2 ||
+           time_until(ages, failsafe_ages, rates).value_or(Seconds(infinity)) < expected;
+}
+
+Ages unyielding_ages(Ages freeze_ages, IdRates rates)
+{
+    const auto lowered = [](std::int32_t age, double rate) {
+        return age - static_cast<std::int32_t>(std::min(60 * rate, 0.02 * age));
+    };
+    return {lowered(freeze_ages.xid, rates.xid), lowered(freeze_ages.mxid, rates.mxid)};
+}
+
 } // namespace parvac::model

@@ -43,8 +43,7 @@ Effort effort_from_sizes(Reason reason, const TableFacts &table, double index_pa
     double dirtied = 0;
     if (reason != Reason::analyze) {
         const auto dead = static_cast<double>(counts.dead);
-        const double skipped =
-            is_past_freeze_age(reason) ? table.frozen_pages : table.visible_pages;
+        const double skipped = is_for_age(reason) ? table.frozen_pages : table.visible_pages;
         const double heap = std::clamp(known_pages - skipped + new_pages + dead, 1.0, pages);
         const double indexes = dead > 0 ? index_pages : 0;
         read = heap + indexes;
@@ -53,14 +52,21 @@ Effort effort_from_sizes(Reason reason, const TableFacts &table, double index_pa
     return {read * costs.read + dirtied * costs.dirtied, read * time_per_page};
 }
 
-std::optional<Seconds> time_to_failsafe(Ages ages, Ages failsafe_ages, IdRates rates)
+Effort effort_from_history(const Effort &guess, const PastEffort &last, const RowCounts &counts)
+{
+    const double growth =
+        std::max(static_cast<double>(counts.dead) / std::max<double>(last.dead_rows, 1), 1.0);
+    return {std::min(guess.cost, last.effort.cost * growth), last.effort.unthrottled * growth};
+}
+
+std::optional<Seconds> time_until(Ages ages, Ages limits, IdRates rates)
 {
     const auto time_for = [](double slack, double rate) {
         if (slack <= 0)
             return 0.0;
         return rate > 0 ? slack / rate : infinity;
     };
-    const PerCounter<double> slack = slack_of(ages, failsafe_ages);
+    const PerCounter<double> slack = slack_of(ages, limits);
     const double time = std::min(time_for(slack.xid, rates.xid), time_for(slack.mxid, rates.mxid));
     return time < infinity ? std::optional(Seconds(time)) : std::nullopt;
 }

@@ -2,11 +2,13 @@
 #include <array>
 
 #include "parvac/monitor/activity.hpp"
+#include "parvac/pg/autovacuum.hpp"
 #include "parvac/pg/clock.hpp"
 
 extern "C" {
 #include "commands/progress.h"
 #include "utils/backend_status.h"
+#include "utils/timestamp.h"
 }
 
 namespace parvac::monitor
@@ -82,9 +84,10 @@ void show_run(const RunIdentity &identity, std::span<const IndexRecord> indexes,
         const auto room =
             std::search_n(index_slots.begin(), index_slots.end(), indexes.size(), false,
                           [](const IndexSlot &slot, bool in_use) { return slot.in_use == in_use; });
-        run = {MyProcPid, 0,
-               identity,  {room, room != index_slots.end() ? indexes.size() : 0},
-               freeze,    MyBEEntry, std::nullopt};
+        run = {MyProcPid,   0,
+               identity,    {room, room != index_slots.end() ? indexes.size() : 0},
+               freeze,      MyBEEntry,
+               std::nullopt};
         for (std::size_t i = 0; i < run.indexes.size(); i++)
             run.indexes[i] = {true, {indexes[i].name, indexes[i].indexrelid}, {}};
     });
@@ -109,6 +112,11 @@ void show_forecast(const model::Forecast &forecast)
     change_run(pg::backend_number(), [&](RunSlot &run) { run.forecast = forecast; });
 }
 
+void show_unyielding()
+{
+    change_run(pg::backend_number(), [](RunSlot &run) { run.freeze.prevents_wraparound = true; });
+}
+
 void show_new_pass()
 {
     change_run(pg::backend_number(), [](RunSlot &run) {
@@ -131,26 +139,42 @@ void show_index_state(int leader, int index, IndexState state)
     });
 }
 
-std::span<RunView> running_vacuums()
+model::Seconds RunView::elapsed() const
 {
-    const std::span<RunView> runs = pg::palloc_span<RunView>(run_slots.size());
-    std::span<IndexView> unused = pg::palloc_span<IndexView>(index_capacity);
+    return std::chrono::microseconds(GetCurrentTimestamp() - identity.started_at);
+}
+
+bool RunView::is_at_risk(bool blocks_a_session) const
+{
+    return model::is_at_risk(
+        freeze, {pg::next_ids(), pg::failsafe_ages(), elapsed(), time_left, blocks_a_session});
+}
+
+std::span<RunView> running_vacuums(WithIndexes with_indexes)
+{
+    const bool copies_indexes = with_indexes == WithIndexes::yes;
+    std::span<RunView> runs;
+    std::span<IndexView> unused = pg::palloc_span<IndexView>(copies_indexes ? index_capacity : 0);
     std::size_t count = 0;
 
     pg::locked(lock, LW_SHARED, [&] {
+        runs = pg::palloc_span<RunView>(run_slots.size() -
+                                        std::ranges::count(run_slots, 0, &RunSlot::pid));
         const model::Time now = pg::now();
         for (std::size_t leader = 0; leader < run_slots.size(); leader++) {
             const RunSlot &run = run_slots[leader];
             if (run.pid == 0)
                 continue;
-            const std::span<IndexView> indexes = unused.first(run.indexes.size());
+            const std::span<IndexView> indexes =
+                unused.first(copies_indexes ? run.indexes.size() : 0);
             unused = unused.subspan(indexes.size());
-            std::ranges::transform(run.indexes, indexes.begin(), [&](const IndexSlot &slot) {
-                IndexView view = slot.view;
-                if (slot.is_running())
-                    view.elapsed = now - slot.started_at;
-                return view;
-            });
+            std::ranges::transform(run.indexes.first(indexes.size()), indexes.begin(),
+                                   [&](const IndexSlot &slot) {
+                                       IndexView view = slot.view;
+                                       if (slot.is_running())
+                                           view.elapsed = now - slot.started_at;
+                                       return view;
+                                   });
 
             // A run is shown only while its claim is open.
             budget::Tab &tab = budget::Tab::of(static_cast<int>(leader));
@@ -163,6 +187,7 @@ std::span<RunView> running_vacuums()
             view.indexes = indexes;
             view.leader = static_cast<int>(leader);
             view.freeze = run.freeze;
+            view.is_favored = tab.is_at_risk();
             view.phase = phase_of(*run.status);
             if (run.forecast) {
                 view.fraction_done = run.forecast->fraction_done;
@@ -171,7 +196,7 @@ std::span<RunView> running_vacuums()
             }
         }
     });
-    return runs.first(count);
+    return runs;
 }
 
 } // namespace parvac::monitor

@@ -7,8 +7,7 @@
 #include "parvac/monitor/columns.hpp"
 #include "parvac/monitor/lock_waits.hpp"
 #include "parvac/monitor/names.hpp"
-#include "parvac/monitor/widened_view.hpp"
-#include "parvac/pg/autovacuum.hpp"
+#include "parvac/pg/widened_view.hpp"
 #include "parvac/pg/result_set.hpp"
 
 extern "C" {
@@ -35,7 +34,7 @@ void add_run(const pg::ResultSet &result, const RunView &run, const More &...mor
 {
     const RunIdentity &id = run.identity;
     result.add(id.run_id, run.pid, database_name(id), id.relid, relation_name(id, id.table),
-               id.is_autovacuum != 0, id.started_at, run.workers, run.rate.per_second,
+               is_automatic(id.kind), id.started_at, run.workers, run.rate.per_second,
                run.spend.cost, in_ms(run.spend.asleep), more...);
 }
 
@@ -44,17 +43,6 @@ std::optional<TimestampTz> expected_end(const RunView &run)
     if (!run.time_left)
         return std::nullopt;
     return GetCurrentTimestamp() + std::chrono::ceil<microseconds>(*run.time_left).count();
-}
-
-bool is_at_risk(const RunView &run, bool blocks_a_session)
-{
-    model::RiskReadings readings;
-    readings.next = pg::next_ids();
-    readings.failsafe_ages = pg::failsafe_ages();
-    readings.elapsed = microseconds(GetCurrentTimestamp() - run.identity.started_at);
-    readings.time_left = run.time_left;
-    readings.blocks_a_session = blocks_a_session;
-    return model::is_at_risk(run.freeze, readings);
 }
 
 } // namespace
@@ -70,7 +58,7 @@ PARVAC_SQL_FUNCTION(parvac_activity)
 
 PARVAC_SQL_FUNCTION(parvac_activity_1_1)
 {
-    require_execute_on("read_activity", fcinfo);
+    pg::require_execute_on("read_activity", fcinfo);
     pg::require_preloaded();
     const pg::ResultSet result(fcinfo);
     const std::span<RunView> runs = running_vacuums();
@@ -78,9 +66,9 @@ PARVAC_SQL_FUNCTION(parvac_activity_1_1)
     for (const RunView &run : runs) {
         const RunIdentity &id = run.identity;
         ArrayType *blocked = waits.blocked_by(run.pid);
-        add_run(result, run, started_by(id), name_of(id.reason), owner_name(id),
-                is_at_risk(run, ARR_NDIM(blocked) > 0), run.phase, run.fraction_done,
-                expected_end(run), blocked);
+        add_run(result, run, started_by(id.kind), name_of(id.reason), owner_name(id),
+                run.is_favored || run.is_at_risk(ARR_NDIM(blocked) > 0), run.phase,
+                run.fraction_done, expected_end(run), blocked);
     }
     return 0;
 }
@@ -89,7 +77,7 @@ PARVAC_SQL_FUNCTION(parvac_index_progress)
 {
     pg::require_preloaded();
     const pg::ResultSet result(fcinfo);
-    for (const RunView &run : running_vacuums()) {
+    for (const RunView &run : running_vacuums(WithIndexes::yes)) {
         const RunIdentity &id = run.identity;
         result.in_scratch_memory([&] {
             const char *database = database_name(id);

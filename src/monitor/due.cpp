@@ -14,12 +14,9 @@ void set_due_lookup(DueLookup lookup)
     due_lookup = lookup;
 }
 
-std::optional<Due> due_in_queue(Relation table)
+Due due_in_queue(Relation table)
 {
-    if (due_lookup == nullptr)
-        return std::nullopt;
-    return due_lookup(table->rd_rel->relisshared ? InvalidOid : MyDatabaseId,
-                      RelationGetRelid(table));
+    return due_lookup != nullptr ? due_lookup(table) : Due{};
 }
 
 } // namespace parvac::monitor

@@ -99,12 +99,12 @@ std::int64_t new_run_id()
     return static_cast<std::int64_t>(pg_atomic_add_fetch_u64(&header->last_run_id, 1));
 }
 
-void remember_run(const PastRun &past)
+void remember_run(const PastRun &past, TransactionId hindering_horizon)
 {
     const RunRecord &run = past.run;
     pg::locked(lock, LW_EXCLUSIVE, [&] {
         append(past);
-        Totals &totals = run.identity.is_autovacuum != 0 ? header->automatic : header->manual;
+        Totals &totals = is_automatic(run.identity.kind) ? header->automatic : header->manual;
         totals.vacuums++;
         totals.failures += run.outcome == model::Outcome::failed ? 1 : 0;
         totals.workers_planned += run.workers_planned;
@@ -112,7 +112,13 @@ void remember_run(const PastRun &past)
         totals.cost += run.cost;
         totals.asleep += run.asleep;
     });
-    add_to_table_totals(run);
+    add_to_table_totals(run, hindering_horizon);
+}
+
+void count_put_off(TableKey table)
+{
+    pg::locked(lock, LW_EXCLUSIVE, [] { header->automatic.put_off++; });
+    add_put_off(table);
 }
 
 HistoryReader::HistoryReader(Detail detail) : detail_(detail)

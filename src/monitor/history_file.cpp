@@ -73,7 +73,8 @@ RunRecord upgraded(const RunRecordVersion1 &old)
     run.identity.table = old.table;
     run.identity.relid = old.relid;
     run.identity.encoding = old.encoding;
-    run.identity.is_autovacuum = old.is_autovacuum;
+    run.identity.kind =
+        old.is_autovacuum != 0 ? model::RunKind::autovacuum : model::RunKind::manual;
     run.elapsed = old.elapsed;
     run.asleep = old.asleep;
     run.cost = old.cost;

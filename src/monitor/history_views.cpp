@@ -6,7 +6,7 @@
 #include "parvac/monitor/history.hpp"
 #include "parvac/monitor/names.hpp"
 #include "parvac/monitor/tables.hpp"
-#include "parvac/monitor/widened_view.hpp"
+#include "parvac/pg/widened_view.hpp"
 #include "parvac/pg/result_set.hpp"
 
 using namespace parvac;
@@ -29,10 +29,18 @@ void add_run(const pg::ResultSet &result, const RunRecord &run, const More &...m
 {
     const RunIdentity &id = run.identity;
     result.add(id.run_id, database_name(id), id.relid, relation_name(id, id.table),
-               id.is_autovacuum != 0, id.started_at, in_ms(run.elapsed), name_of(run.outcome),
+               is_automatic(id.kind), id.started_at, in_ms(run.elapsed), name_of(run.outcome),
                run.index_passes, run.workers_planned, run.workers_launched,
                name_of(run.serial_reason), run.cost, in_ms(run.asleep), name_of(run.limited_by),
                more...);
+}
+
+template <typename... More>
+void add_totals(const pg::ResultSet &result, bool autovacuum, const Totals &totals,
+                const More &...more)
+{
+    result.add(autovacuum, totals.vacuums, totals.failures, totals.workers_planned,
+               totals.workers_launched, totals.cost, in_ms(totals.asleep), more...);
 }
 
 std::optional<double> waited_ms(const RunIdentity &run)
@@ -61,13 +69,13 @@ PARVAC_SQL_FUNCTION(parvac_history)
 
 PARVAC_SQL_FUNCTION(parvac_history_1_1)
 {
-    require_execute_on("read_history", fcinfo);
+    pg::require_execute_on("read_history", fcinfo);
     pg::require_preloaded();
     const pg::ResultSet result(fcinfo);
     for_each_run(result, HistoryReader::Detail::runs, [&](const PastRun &past) {
         const RunRecord &run = past.run;
         const RunIdentity &id = run.identity;
-        add_run(result, run, started_by(id), name_of(id.reason), owner_name(id), waited_ms(id),
+        add_run(result, run, started_by(id.kind), name_of(id.reason), owner_name(id), waited_ms(id),
                 if_counted(run.wal_bytes), if_counted(run.rows_removed), if_counted(run.rows_left));
     });
     return 0;
@@ -93,10 +101,19 @@ PARVAC_SQL_FUNCTION(parvac_totals)
 {
     pg::require_preloaded();
     const pg::ResultSet result(fcinfo);
+    for (const bool autovacuum : {true, false})
+        add_totals(result, autovacuum, totals_of(autovacuum));
+    return 0;
+}
+
+PARVAC_SQL_FUNCTION(parvac_totals_1_1)
+{
+    pg::require_execute_on("read_totals", fcinfo);
+    pg::require_preloaded();
+    const pg::ResultSet result(fcinfo);
     for (const bool autovacuum : {true, false}) {
         const Totals totals = totals_of(autovacuum);
-        result.add(autovacuum, totals.vacuums, totals.failures, totals.workers_planned,
-                   totals.workers_launched, totals.cost, in_ms(totals.asleep));
+        add_totals(result, autovacuum, totals, totals.put_off);
     }
     return 0;
 }
@@ -105,7 +122,6 @@ PARVAC_SQL_FUNCTION(parvac_tables)
 {
     pg::require_preloaded();
     const pg::ResultSet result(fcinfo);
-    constexpr std::int64_t put_off = 0; // parvac runs every vacuum that it is given
     for (std::size_t place = 0; place < table_capacity; place++) {
         const std::optional<TableTotals> totals = table_totals_at(place);
         if (!totals)
@@ -113,7 +129,7 @@ PARVAC_SQL_FUNCTION(parvac_tables)
         result.in_scratch_memory([&] {
             const TableIdentity &id = totals->identity;
             result.add(database_name(id), id.relid, relation_name(id, id.table), owner_name(id),
-                       totals->vacuums, put_off, totals->cost, in_ms(totals->elapsed),
+                       totals->vacuums, totals->put_off, totals->cost, in_ms(totals->elapsed),
                        totals->wal_bytes, totals->rows_removed, name_of(totals->last_outcome),
                        totals->unfinished_in_a_row);
         });

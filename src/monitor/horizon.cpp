@@ -274,7 +274,12 @@ const Holder *oldest_holder(std::span<const Holder> holders, Oid database, Table
         return scope == TableScope::shared || !OidIsValid(holder.database) ||
                holder.database == database;
     });
-    return found != holders.end() ? &*found : nullptr;
+    if (found == holders.end())
+        return nullptr;
+    // A snapshot goes back to the oldest transaction of any database, which is then the cause.
+    return &*std::ranges::find_if(holders, [&](const Holder &holder) {
+        return &holder == &*found || (holder.xid == found->xid && holder.is_own_xid);
+    });
 }
 
 void set_temporary_table_source(TemporaryTableSource source)

@@ -3,6 +3,7 @@
 
 #include "parvac/monitor/lock_waits.hpp"
 #include "parvac/pg/memory.hpp"
+#include "parvac/pg/processes.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -55,7 +56,8 @@ ArrayType *LockWaits::blocked_by(int pid) const
             continue;
         for (const LockInstanceData &awaited : awaited_) {
             const Datum waiter = Int32GetDatum(awaited.leaderPid);
-            if (blocks(held, awaited) && std::ranges::count(pids.first(count), waiter) == 0)
+            if (blocks(held, awaited) && !pg::ProcessFacts::of(awaited.pid).is_autovacuum() &&
+                std::ranges::count(pids.first(count), waiter) == 0)
                 pids[count++] = waiter;
         }
     }

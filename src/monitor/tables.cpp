@@ -2,6 +2,7 @@
 
 #include "parvac/model/bounded_set.hpp"
 #include "parvac/monitor/tables.hpp"
+#include "parvac/pg/clock.hpp"
 
 extern "C" {
 #include "common/hashfn.h"
@@ -22,17 +23,28 @@ bool is_free(const TableTotals &slot)
     return slot.vacuums == 0;
 }
 
-TableTotals &slot_of(const TableIdentity &table)
+bool has_table(const TableTotals &slot, TableKey table)
 {
-    const auto is_same = [&](const TableTotals &slot) {
-        return slot.identity.relid == table.relid && slot.identity.database_id == table.database_id;
-    };
-    TableTotals &slot = model::slot_for(
-        slots, hash_combine(murmurhash32(table.database_id), murmurhash32(table.relid)), is_same,
-        [](const TableTotals &other) { return is_free(other) ? -1 : other.cost; });
-    if (!is_same(slot))
-        slot = {};
-    return slot;
+    return slot.identity.relid == table.relid && slot.identity.database_id == table.database;
+}
+
+// The table's, or else the one that it would replace.
+TableTotals &slot_for(TableKey table)
+{
+    return model::slot_for(
+        slots, hash_combine(murmurhash32(table.database), murmurhash32(table.relid)),
+        [&](const TableTotals &slot) { return has_table(slot, table); },
+        [](const TableTotals &slot) { return is_free(slot) ? -1 : slot.cost; });
+}
+
+void learn(TableHistory &history, const RunRecord &run, TransactionId hindering_horizon)
+{
+    history.last_kind = run.identity.kind;
+    history.futile.add(hindering_horizon, pg::now());
+    if (run.identity.reason == model::Reason::dead_rows && run.rows_removed > 0)
+        history.for_dead_rows = {{static_cast<model::Cost>(run.cost),
+                                  std::max(run.elapsed - run.asleep, model::Duration::zero())},
+                                 run.rows_removed};
 }
 
 } // namespace
@@ -43,10 +55,13 @@ const pg::SharedRegion tables_region = {
     [](LWLock *region_lock) { lock = region_lock; },
 };
 
-void add_to_table_totals(const RunRecord &run)
+void add_to_table_totals(const RunRecord &run, TransactionId hindering_horizon)
 {
+    const TableKey table = {run.identity.database_id, run.identity.relid};
     pg::locked(lock, LW_EXCLUSIVE, [&] {
-        TableTotals &totals = slot_of(run.identity);
+        TableTotals &totals = slot_for(table);
+        if (!has_table(totals, table))
+            totals = {};
         totals.identity = static_cast<const TableIdentity &>(run.identity);
         totals.last_outcome = run.outcome;
         totals.unfinished_in_a_row = is_finished(run.outcome) ? 0 : totals.unfinished_in_a_row + 1;
@@ -55,7 +70,27 @@ void add_to_table_totals(const RunRecord &run)
         totals.wal_bytes += std::max<std::int64_t>(run.wal_bytes, 0);
         totals.rows_removed += std::max<std::int64_t>(run.rows_removed, 0);
         totals.elapsed += run.elapsed;
+        if (is_finished(run.outcome))
+            learn(totals.history, run, hindering_horizon);
     });
+}
+
+void add_put_off(TableKey table)
+{
+    pg::locked(lock, LW_EXCLUSIVE, [&] {
+        if (TableTotals &totals = slot_for(table); has_table(totals, table))
+            totals.put_off++;
+    });
+}
+
+TableHistory history_of(TableKey table)
+{
+    TableHistory history;
+    pg::locked(lock, LW_SHARED, [&] {
+        if (const TableTotals &totals = slot_for(table); has_table(totals, table))
+            history = totals.history;
+    });
+    return history;
 }
 
 std::optional<TableTotals> table_totals_at(std::size_t place)

@@ -19,7 +19,8 @@ const char *full_name(const DefElem *entry)
 
 bool is_toast_form(std::string_view name)
 {
-    return name == "toast.autovacuum_parallel_workers" || name == "toast.cost_weight";
+    return name == "toast.autovacuum_parallel_workers" || name == "toast.cost_weight" ||
+           name == "toast.naptime" || name == "toast.scheduled";
 }
 
 bool is_ours(const DefElem *entry)
@@ -34,8 +35,7 @@ const char *checked_name(const DefElem *entry)
     if (is_toast_form(name))
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("unrecognized parameter \"%s\"", name),
-                errhint("A TOAST table follows its table's \"%s\" and \"%s\".", workers_option,
-                        weight_option));
+                errhint("A TOAST table follows the parvac options of its table."));
     return name;
 }
 

@@ -11,6 +11,7 @@ extern "C" {
 #include "common/shortest_dec.h"
 #include "lib/stringinfo.h"
 #include "parser/scansup.h"
+#include "utils/builtins.h"
 #include "utils/guc.h"
 }
 
@@ -22,46 +23,73 @@ namespace
 template <typename Number> struct Range {
     Number min;
     Number max;
+    int unit = 0;
 };
 
 constexpr Range<int> workers_range{.min = -1, .max = 1024};
 constexpr Range<double> weight_range{.min = 0.01, .max = 100};
+constexpr Range<double> naptime_range{.min = 1, .max = 24 * 60 * 60, .unit = GUC_UNIT_S};
 
 // Keeps a label out of the TOAST table, which a vacuum's snapshot could not safely read.
 constexpr int max_label_length = 500;
 
-bool parse_number(const char *text, int *number)
+bool parse_number(const char *text, int *number, int unit, const char **hint)
 {
-    return parse_int(text, number, 0, nullptr);
+    return parse_int(text, number, unit, hint);
 }
 
-bool parse_number(const char *text, double *number)
+bool parse_number(const char *text, double *number, int unit, const char **hint)
 {
-    return parse_real(text, number, 0, nullptr);
+    return parse_real(text, number, unit, hint);
+}
+
+bool is_repeated(bool is_set, const char *name, int elevel)
+{
+    if (is_set)
+        ereport(elevel, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("parameter \"%s\" specified more than once", name));
+    return is_set;
 }
 
 template <typename Number>
 bool set_number(std::optional<Number> &option, Range<Number> range, const char *name,
                 const char *value, int elevel)
 {
-    if (option) {
-        ereport(elevel, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                errmsg("parameter \"%s\" specified more than once", name));
+    if (is_repeated(option.has_value(), name, elevel))
         return false;
-    }
 
     Number number{};
-    const bool parsed = parse_number(value, &number);
+    const char *hint = nullptr;
+    const bool parsed = parse_number(value, &number, range.unit, &hint);
     if (parsed && number >= range.min && number <= range.max) {
         option = number;
         return true;
     }
+
+    const char *kind = std::is_integral_v<Number> ? "integer" : "floating point";
+    const char *unit = range.unit == GUC_UNIT_S ? "s" : "";
     ereport(elevel, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
             parsed ? errmsg("value %s out of bounds for option \"%s\"", value, name)
                    : errmsg("invalid value for %s option \"%s\": %s",
-                            std::is_integral_v<Number> ? "integer" : "floating point", name, value),
-            errdetail("Valid values are between \"%g\" and \"%g\".", static_cast<double>(range.min),
-                      static_cast<double>(range.max)));
+                            range.unit == GUC_UNIT_S ? "time" : kind, name, value),
+            errdetail("Valid values are between \"%g%s\" and \"%g%s\".",
+                      static_cast<double>(range.min), unit, static_cast<double>(range.max), unit),
+            range.unit != 0 && hint != nullptr ? errhint("%s", hint) : 0);
+    return false;
+}
+
+bool set_flag(std::optional<bool> &option, const char *name, const char *value, int elevel)
+{
+    if (is_repeated(option.has_value(), name, elevel))
+        return false;
+
+    bool flag = false;
+    if (parse_bool(value, &flag)) {
+        option = flag;
+        return true;
+    }
+    ereport(elevel, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("invalid value for boolean option \"%s\": %s", name, value));
     return false;
 }
 
@@ -82,11 +110,15 @@ bool OptionValues::set(const char *name, const char *value, int elevel)
         return set_number(workers, workers_range, name, value, elevel);
     if (strcmp(name, weight_option) == 0)
         return set_number(weight, weight_range, name, value, elevel);
+    if (strcmp(name, naptime_option) == 0)
+        return set_number(naptime, naptime_range, name, value, elevel);
+    if (strcmp(name, scheduled_option) == 0)
+        return set_flag(scheduled, name, value, elevel);
 
     ereport(elevel, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
             errmsg("unrecognized parameter \"%s\"", name),
-            errhint("The table options of parvac are \"%s\" and \"%s\".", workers_option,
-                    weight_option));
+            errhint("The table options of parvac are \"%s\", \"%s\", \"%s\" and \"%s\".",
+                    workers_option, weight_option, naptime_option, scheduled_option));
     return false;
 }
 
@@ -96,12 +128,18 @@ void OptionValues::reset(const char *name)
         workers.reset();
     else if (strcmp(name, weight_option) == 0)
         weight.reset();
+    else if (strcmp(name, naptime_option) == 0)
+        naptime.reset();
+    else if (strcmp(name, scheduled_option) == 0)
+        scheduled.reset();
 }
 
 OptionValues OptionValues::or_else(const OptionValues &others) const
 {
     return {.workers = workers ? workers : others.workers,
-            .weight = weight ? weight : others.weight};
+            .weight = weight ? weight : others.weight,
+            .naptime = naptime ? naptime : others.naptime,
+            .scheduled = scheduled ? scheduled : others.scheduled};
 }
 
 std::optional<OptionValues> parse_label(const char *label, int elevel)
@@ -138,11 +176,17 @@ const char *format_label(const OptionValues &values)
 
     StringInfoData label;
     initStringInfo(&label);
+    const auto add = [&](const char *name, const char *value) {
+        appendStringInfo(&label, "%s%s=%s", label.len > 0 ? ", " : "", name, value);
+    };
     if (values.workers)
-        appendStringInfo(&label, "%s=%d", workers_option, *values.workers);
+        add(workers_option, psprintf("%d", *values.workers));
     if (values.weight)
-        appendStringInfo(&label, "%s%s=%s", values.workers ? ", " : "", weight_option,
-                         double_to_shortest_decimal(*values.weight));
+        add(weight_option, double_to_shortest_decimal(*values.weight));
+    if (values.naptime)
+        add(naptime_option, psprintf("%ss", double_to_shortest_decimal(*values.naptime)));
+    if (values.scheduled)
+        add(scheduled_option, *values.scheduled ? "on" : "off");
     return label.data;
 }
 

@@ -17,6 +17,7 @@ int autovacuum_max_parallel_workers = 2;
 int autovacuum_pool_size = -1;
 double max_cost_rate = 0;
 int history_size = 1000;
+int scheduler_workers = 2;
 
 void define_settings()
 {
@@ -39,6 +40,12 @@ void define_settings()
                              "Sets the cost units a second that all vacuums may spend together.",
                              "0 means no ceiling.", &max_cost_rate, max_cost_rate, 0, DBL_MAX,
                              PGC_SIGHUP, 0, nullptr, nullptr, nullptr);
+
+    DefineCustomIntVariable("parvac.scheduler_workers",
+                            "Sets the maximum number of vacuums that the scheduler runs at a time.",
+                            "At 0, parvac starts, puts off and reweights no vacuum.",
+                            &scheduler_workers, scheduler_workers, 0, most_scheduler_workers,
+                            PGC_SIGHUP, 0, nullptr, nullptr, nullptr);
 
     // Defining such a setting after start-up would end the session.
     if (process_shared_preload_libraries_in_progress) {

@@ -1,6 +1,7 @@
 // parvac.table_options and parvac.reset_table_options().
 #include "parvac/pg/result_set.hpp"
 #include "parvac/options/table_label.hpp"
+#include "parvac/pg/widened_view.hpp"
 
 extern "C" {
 #include "access/htup_details.h"
@@ -27,12 +28,16 @@ bool user_owns(Oid table)
     return has_privs_of_role(GetUserId(), owner);
 }
 
-bool add_row(const pg::ResultSet &result, Oid table)
+template <typename Visit> void for_each_visible_label(const Visit &visit)
 {
-    const auto values = read_label(table);
-    if (values)
-        result.add(table, values->workers, values->weight);
-    return values.has_value();
+    const bool sees_all = has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
+    const List *tables = labeled_tables();
+    for (int i = 0; i < list_length(tables); i++) {
+        CHECK_FOR_INTERRUPTS();
+        const Oid table = list_nth_oid(tables, i);
+        if (const auto values = sees_all || user_owns(table) ? read_label(table) : std::nullopt)
+            visit(table, *values);
+    }
 }
 
 } // namespace
@@ -40,14 +45,20 @@ bool add_row(const pg::ResultSet &result, Oid table)
 PARVAC_SQL_FUNCTION(parvac_table_options)
 {
     const pg::ResultSet result(fcinfo);
-    const bool sees_all = has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
-    const List *tables = labeled_tables();
-    for (int i = 0; i < list_length(tables); i++) {
-        CHECK_FOR_INTERRUPTS();
-        const Oid table = list_nth_oid(tables, i);
-        if (sees_all || user_owns(table))
-            add_row(result, table);
-    }
+    for_each_visible_label([&](Oid table, const OptionValues &values) {
+        result.add(table, values.workers, values.weight);
+    });
+    return 0;
+}
+
+PARVAC_SQL_FUNCTION(parvac_table_options_1_1)
+{
+    pg::require_execute_on("read_table_options", fcinfo);
+    const pg::ResultSet result(fcinfo);
+    for_each_visible_label([&](Oid table, const OptionValues &values) {
+        result.add(table, values.workers, values.weight,
+                   std::optional<model::Seconds>(values.naptime), values.scheduled);
+    });
     return 0;
 }
 
@@ -62,8 +73,10 @@ PARVAC_SQL_FUNCTION(parvac_reset_table_options)
     for (int i = 0; i < list_length(tables); i++) {
         CHECK_FOR_INTERRUPTS();
         const Oid table = list_nth_oid(tables, i);
-        if (add_row(result, table))
+        if (const auto values = read_label(table)) {
+            result.add(table, values->workers, values->weight);
             write_label(table, {});
+        }
     }
     CommandCounterIncrement();
     return 0;

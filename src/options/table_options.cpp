@@ -3,12 +3,14 @@
 #include <cstdio>
 #include <span>
 
+#include "parvac/options/settings.hpp"
 #include "parvac/options/table_label.hpp"
 #include "parvac/options/table_options.hpp"
 
 extern "C" {
 #include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/reloptions.h"
 #include "access/table.h"
 #include "catalog/partition.h"
 #include "catalog/pg_am.h"
@@ -17,6 +19,7 @@ extern "C" {
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_opclass.h"
 #include "catalog/pg_seclabel.h"
+#include "postmaster/autovacuum.h"
 #include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -134,7 +137,27 @@ TableOptions effective_table_options(Relation table)
     constexpr TableOptions defaults;
     return {.autovacuum_parallel_workers =
                 values.workers.value_or(defaults.autovacuum_parallel_workers),
-            .cost_weight = values.weight.value_or(defaults.cost_weight)};
+            .cost_weight = values.weight.value_or(defaults.cost_weight),
+            .naptime = std::chrono::round<model::Duration>(
+                model::Seconds(values.naptime.value_or(autovacuum_naptime))),
+            .is_scheduled = scheduler_workers > 0 && values.scheduled.value_or(true)};
+}
+
+const AutoVacOpts *autovacuum_options(Relation table)
+{
+    const bytea *parsed = table->rd_options;
+    if (parsed == nullptr && is_toast(table)) {
+        const Oid owner = toast_owner(RelationGetRelid(table));
+        if (HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(owner))) {
+            bool is_null = false;
+            const Datum stored = SysCacheGetAttr(RELOID, row, Anum_pg_class_reloptions, &is_null);
+            if (!is_null)
+                parsed = heap_reloptions(RELKIND_RELATION, stored, false);
+            ReleaseSysCache(row);
+        }
+    }
+    return parsed != nullptr ? &reinterpret_cast<const StdRdOptions *>(parsed)->autovacuum
+                             : nullptr;
 }
 
 // Not from pg_depend, which a stock vacuum never reads.

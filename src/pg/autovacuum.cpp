@@ -3,11 +3,16 @@
 #include "parvac/pg/autovacuum.hpp"
 
 extern "C" {
+#include "access/htup_details.h"
 #include "access/multixact.h"
 #include "access/transam.h"
+#include "catalog/pg_database.h"
 #include "catalog/pg_statistic.h"
-#include "commands/vacuum.h"
+#include "nodes/makefuncs.h"
 #include "postmaster/autovacuum.h"
+#include "storage/bufmgr.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
 }
 
 namespace parvac::pg
@@ -18,6 +23,18 @@ namespace
 model::Threshold threshold(int base, double scale)
 {
     return {base, static_cast<float>(scale)};
+}
+
+// Nobody may be able to vacuum these later, so autovacuum freezes all that it can.
+bool is_sealed_database()
+{
+    HeapTuple row = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
+    if (row == nullptr)
+        elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
+    const auto *database = reinterpret_cast<Form_pg_database>(GETSTRUCT(row));
+    const bool is_sealed = database->datistemplate || !database->datallowconn;
+    ReleaseSysCache(row);
+    return is_sealed;
 }
 
 } // namespace
@@ -78,6 +95,72 @@ void apply_options(model::TableFacts &facts, const AutoVacOpts &options)
 #endif
     limits.freeze_ages = {options.freeze_max_age, options.multixact_freeze_max_age};
     facts.enabled = options.enabled;
+}
+
+FlagGetter autovacuum_flag_getter()
+{
+#if PG_VERSION_NUM >= 170000
+    return nullptr;
+#else
+    return IsAutoVacuumWorkerProcess;
+#endif
+}
+
+VacuumParams autovacuum_params(const model::Assessment &table, const AutoVacOpts *options)
+{
+    const auto option_or = [&](int AutoVacOpts::*option, int otherwise) {
+        return options != nullptr && options->*option >= 0 ? options->*option : otherwise;
+    };
+    const bool is_sealed = is_sealed_database();
+    const auto age = [&](int AutoVacOpts::*option, int setting) {
+        return option_or(option, is_sealed ? 0 : setting);
+    };
+
+    VacuumParams params{};
+    params.options = VACOPT_SKIP_LOCKED | (table.needs_analyze ? VACOPT_ANALYZE : 0);
+    if (table.reason != model::Reason::analyze) {
+        params.options |= VACOPT_VACUUM;
+#if PG_VERSION_NUM >= 160000
+        params.options |= VACOPT_PROCESS_MAIN | VACOPT_SKIP_DATABASE_STATS;
+#endif
+    }
+    params.index_cleanup = params.truncate = VACOPTVALUE_UNSPECIFIED;
+    params.nworkers = -1;
+    params.is_wraparound = is_past_freeze_age(table.reason);
+    params.log_min_duration =
+        option_or(&AutoVacOpts::log_min_duration, Log_autovacuum_min_duration);
+#if PG_VERSION_NUM >= 180000
+    params.max_eager_freeze_failure_rate = vacuum_max_eager_freeze_failure_rate;
+#endif
+
+    params.freeze_min_age = age(&AutoVacOpts::freeze_min_age, vacuum_freeze_min_age);
+    params.multixact_freeze_min_age =
+        age(&AutoVacOpts::multixact_freeze_min_age, vacuum_multixact_freeze_min_age);
+    if (is_for_age(table.reason)) {
+        // The server holds these to half of its own freeze ages, but not of a table's.
+        params.freeze_min_age = std::min(params.freeze_min_age, table.freeze_ages.xid / 2);
+        params.multixact_freeze_min_age =
+            std::min(params.multixact_freeze_min_age, table.freeze_ages.mxid / 2);
+    } else {
+        params.freeze_table_age = age(&AutoVacOpts::freeze_table_age, vacuum_freeze_table_age);
+        params.multixact_freeze_table_age =
+            age(&AutoVacOpts::multixact_freeze_table_age, vacuum_multixact_freeze_table_age);
+    }
+    return params;
+}
+
+void run_vacuum(Oid table, VacuumParams &params, MemoryContext context)
+{
+    MemoryContextSwitchTo(context);
+    // Without a name, the server neither reports a lock nor goes on to partitions.
+    List *tables = lappend(NIL, makeVacuumRelation(nullptr, table, NIL));
+#if PG_VERSION_NUM >= 160000
+    vacuum(tables, &params, GetAccessStrategyWithSize(BAS_VACUUM, VacuumBufferUsageLimit), context,
+           true);
+#else
+    PortalContext = context;
+    vacuum(tables, &params, nullptr, true);
+#endif
 }
 
 } // namespace parvac::pg

@@ -64,7 +64,8 @@ void BufferSample::add(BlockNumber block)
     if (const std::optional<int> buffer = file_.shared_buffer_of(block)) {
         resident_++;
         // It may hold another page by now, which a sample can bear.
-        dirty_ += (pg_atomic_read_u32(&GetBufferDescriptor(*buffer)->state) & BM_DIRTY) != 0 ? 1 : 0;
+        dirty_ +=
+            (pg_atomic_read_u32(&GetBufferDescriptor(*buffer)->state) & BM_DIRTY) != 0 ? 1 : 0;
     }
 }
 

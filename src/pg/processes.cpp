@@ -2,9 +2,9 @@
 #include <span>
 
 #include "parvac/pg/processes.hpp"
-#include "parvac/pg/server.hpp"
 
 extern "C" {
+#include "postmaster/autovacuum.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
 #include "utils/wait_event.h"
@@ -13,14 +13,27 @@ extern "C" {
 namespace parvac::pg
 {
 
-// A process owns its latch from its start to its end; its pid stays behind on some versions.
-int free_worker_slots()
+ProcessFacts ProcessFacts::of(int pid)
 {
-    return static_cast<int>(
-        std::ranges::count_if(std::span(ProcGlobal->allProcs, MaxBackends), [](const PGPROC &proc) {
-            return proc.procgloballist == &ProcGlobal->bgworkerFreeProcs &&
-                   proc.procLatch.owner_pid == 0;
-        }));
+    const PGPROC *process = BackendPidGetProc(pid);
+    return process != nullptr ? ProcessFacts{process->statusFlags, process->databaseId}
+                              : ProcessFacts{};
+}
+
+bool ProcessFacts::is_autovacuum() const
+{
+    return (flags & PROC_IS_AUTOVACUUM) != 0;
+}
+
+bool has_free_autovacuum_worker()
+{
+    // A process owns its latch from its start to its end; its pid stays behind on some versions.
+    const auto is_worker = [](const PGPROC &proc) {
+        return proc.procgloballist == &ProcGlobal->autovacFreeProcs &&
+               (proc.statusFlags & PROC_IS_AUTOVACUUM) != 0 && proc.procLatch.owner_pid != 0;
+    };
+    return std::ranges::count_if(std::span(ProcGlobal->allProcs, MaxBackends), is_worker) <
+           autovacuum_max_workers;
 }
 
 bool waits_for_catalog(int pid)

@@ -75,7 +75,8 @@ bool *delay_timing_setting()
 
 Oid table_being_analyzed()
 {
-    return MyBEEntry != nullptr && MyBEEntry->st_progress_command == PROGRESS_COMMAND_ANALYZE
+    return pgstat_track_activities && MyBEEntry != nullptr &&
+                   MyBEEntry->st_progress_command == PROGRESS_COMMAND_ANALYZE
                ? MyBEEntry->st_progress_command_target
                : InvalidOid;
 }

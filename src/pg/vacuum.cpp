@@ -9,6 +9,7 @@ extern "C" {
 #include "access/transam.h"
 #include "pgstat.h"
 #include "postmaster/autovacuum.h"
+#include "postmaster/bgworker.h"
 #include "storage/bufmgr.h"
 #include "storage/lock.h"
 }
@@ -16,9 +17,16 @@ extern "C" {
 namespace parvac::pg
 {
 
+model::RunKind kind_of_process()
+{
+    if (MyBackendType != B_AUTOVAC_WORKER)
+        return model::RunKind::manual;
+    return MyBgworkerEntry != nullptr ? model::RunKind::scheduler : model::RunKind::autovacuum;
+}
+
 std::size_t vacuum_memory(model::RunKind kind)
 {
-    const bool has_own = kind == model::RunKind::autovacuum && autovacuum_work_mem != -1;
+    const bool has_own = is_automatic(kind) && autovacuum_work_mem != -1;
     return std::size_t{1024} * (has_own ? autovacuum_work_mem : maintenance_work_mem);
 }
 
@@ -71,6 +79,13 @@ bool holds_metapage_lock(Oid index)
 IoTime IoTime::of_process()
 {
     return {pgStatBlockReadTime, pgStatBlockWriteTime};
+}
+
+void Usage::add(const Usage &more)
+{
+    const WalUsage none{};
+    WalUsageAccumDiff(&wal, &more.wal, &none);
+    io_time = io_time + more.io_time;
 }
 
 void vacuum_delay_point()

@@ -2,7 +2,7 @@
 
 #include "parvac/budget/latest_settings.hpp"
 #include "parvac/options/settings.hpp"
-#include "parvac/pg/processes.hpp"
+#include "parvac/pg/background_worker.hpp"
 #include "parvac/plan/pool.hpp"
 
 namespace parvac::plan
@@ -13,20 +13,61 @@ namespace
 LWLock *lock;
 int *held_by_all;
 int held_here;
+pg_atomic_uint32 *slots_for_tables;
+
+int spare_slots()
+{
+    if (!budget::latest_settings().pool_is_default)
+        return max_worker_processes;
+    return pg::count_free_worker_slots() - options::spared_worker_slots -
+           static_cast<int>(pg_atomic_read_u32(slots_for_tables));
+}
 
 } // namespace
 
 const pg::SharedRegion pool_region = {
     "parvac pool",
-    [](pg::Carver &carver) { held_by_all = carver.take_one<int>(); },
-    [](LWLock *region_lock) { lock = region_lock; },
+    [](pg::Carver &carver) {
+        held_by_all = carver.take_one<int>();
+        slots_for_tables = carver.take_one<pg_atomic_uint32>();
+    },
+    [](LWLock *region_lock) {
+        lock = region_lock;
+        pg_atomic_init_u32(slots_for_tables, 0);
+    },
 };
 
 int slots_for_autovacuum()
 {
-    if (!budget::latest_settings().pool_is_default)
-        return max_worker_processes;
-    return std::max(pg::free_worker_slots() - options::spared_worker_slots, 0);
+    return std::max(spare_slots(), 0);
+}
+
+bool owes_slot()
+{
+    return spare_slots() < 0;
+}
+
+void reserve_slot_for_table(bool wanted)
+{
+    pg_atomic_write_u32(slots_for_tables, wanted ? 1 : 0);
+}
+
+void launch_pool_workers(ParallelContext *context)
+{
+    pg::locked(lock, LW_EXCLUSIVE, [&] {
+        ReinitializeParallelWorkers(context, std::min(context->nworkers, slots_for_autovacuum()));
+        LaunchParallelWorkers(context);
+    });
+}
+
+bool launch_leaving(int slots, BackgroundWorker &worker, BackgroundWorkerHandle **handle)
+{
+    bool launched = false;
+    pg::locked(lock, LW_EXCLUSIVE, [&] {
+        launched = pg::count_free_worker_slots() > slots &&
+                   RegisterDynamicBackgroundWorker(&worker, handle);
+    });
+    return launched;
 }
 
 int take_pool_places(int wanted)

@@ -110,7 +110,7 @@ void before_sampled_page(Relation sampled)
 
     finish_analysis();
     const model::RunKind kind = pg::kind_of_process();
-    if ((kind == model::RunKind::autovacuum || is_in_statement()) &&
+    if ((is_automatic(kind) || is_in_statement()) &&
         sampled->rd_tableam == GetHeapamTableAmRoutine() &&
         index::Participant::current() == nullptr && budget::latest_settings().enabled)
         begin_analysis(relid, kind);

@@ -1,5 +1,4 @@
 #include "parvac/run/run_record.hpp"
-#include "parvac/monitor/due.hpp"
 #include "parvac/monitor/history.hpp"
 #include "parvac/options/table_options.hpp"
 #include "parvac/pg/autovacuum.hpp"
@@ -75,28 +74,27 @@ monitor::TableIdentity identify(Relation table)
     return identity;
 }
 
-void open_record(index::Vacuum &run)
+void open_record(index::Vacuum &run, const monitor::Due &due)
 {
     monitor::RunIdentity &identity = run.identity;
     identity = {identify(run.table)};
     identity.run_id = monitor::new_run_id();
     identity.started_at = GetCurrentTimestamp();
-    if (run.kind == model::RunKind::autovacuum) {
-        const monitor::Due due = monitor::due_in_queue(run.table).value_or(monitor::Due{});
-        identity.is_autovacuum = 1;
-        identity.reason = due.reason;
-        identity.due_since = due.since;
-    }
+    identity.kind = run.kind;
+    identity.reason = due.reason;
+    identity.due_since = due.since;
     run.wal_bytes_at_start = pgWalUsage.wal_bytes;
     run.counts_at_start = pg::table_counts(run.table);
 }
 
-model::FreezeTask freeze_task(const index::Vacuum &run, const VacuumParams &params)
+model::FreezeTask freeze_task(const index::Vacuum &run, const VacuumParams &params,
+                              bool is_scheduled)
 {
     return {.frozen = {run.table->rd_rel->relfrozenxid, run.table->rd_rel->relminmxid},
             .horizon = {GetOldestNonRemovableTransactionId(run.table), GetOldestMultiXactId()},
             .next = pg::next_ids(),
-            .prevents_wraparound = params.is_wraparound};
+            .prevents_wraparound = params.is_wraparound,
+            .is_scheduled = is_scheduled};
 }
 
 void count_dead_rows(index::Vacuum &run, const VacuumParams &params)
@@ -107,6 +105,14 @@ void count_dead_rows(index::Vacuum &run, const VacuumParams &params)
             model::dead_rows_of(*run.counts_at_start, *counts,
                                 {run.dead_items_in_passes, dead_items_elsewhere(run, params)},
                                 run.identity.reason == model::Reason::dead_rows);
+}
+
+TransactionId hindering_horizon(const index::Vacuum &run)
+{
+    // Without an older transaction, what is left has died since or was on a pinned page.
+    const bool was_held = run.freeze.horizon.xid != run.freeze.next.xid;
+    return was_held && run.dead_rows && run.dead_rows->left > 0 ? run.freeze.horizon.xid
+                                                                : InvalidTransactionId;
 }
 
 monitor::RunRecord sum_up(index::Vacuum &run, Outcome outcome)

@@ -15,6 +15,7 @@ extern "C" {
 #include "access/heapam.h"
 #include "access/xact.h"
 #include "catalog/catalog.h"
+#include "storage/procarray.h"
 }
 
 namespace parvac::run
@@ -70,14 +71,12 @@ monitor::RunRecord end_run(Vacuum &run, Outcome outcome)
     index::remove_shims(run);
     plan::keep_pool_places(0);
     plan::mark_parallel_pass(InvalidOid);
-    // The workers have counted it in the statistics themselves.
-    intercept::add_io_time(pg::IoTime{} - run.workers_io_time);
-
     // In this order, so that whoever sees a run leave one view finds it in the other.
     const monitor::RunRecord record = sum_up(run, outcome);
-    monitor::remember_run({record, run.index_records});
+    monitor::remember_run({record, run.index_records}, hindering_horizon(run));
     monitor::hide_run();
     run.payer.end();
+    intercept::remove_usage(run.workers_usage, run.kind);
     return record;
 }
 
@@ -105,13 +104,31 @@ bool is_faster_on_stock(Relation table, const VacuumParams &params)
     return faster;
 }
 
+bool is_needless(Relation table, const VacuumParams &params, model::Reason reason,
+                 model::Duration naptime)
+{
+    const auto key = monitor::TableKey::of(table);
+    const monitor::TableHistory history = monitor::history_of(key);
+
+    // This worker has waited for the lock while the scheduler froze the table.
+    if (params.is_wraparound)
+        return reason == model::Reason::none && history.last_kind == RunKind::scheduler;
+
+    const bool is_futile =
+        reason == model::Reason::dead_rows && TransactionIdIsValid(history.futile.horizon()) &&
+        history.futile.puts_off(GetOldestNonRemovableTransactionId(table), pg::now(), naptime);
+    if (is_futile)
+        monitor::count_put_off(key);
+    return is_futile;
+}
+
 // The level at which the server has just reported this vacuum, or 0 if it has not.
 int report_level(const Vacuum &run, const VacuumParams &params)
 {
     if ((params.options & VACOPT_VERBOSE) != 0)
         return INFO;
     const bool logged =
-        run.kind == RunKind::autovacuum && params.log_min_duration >= 0 &&
+        is_automatic(run.kind) && params.log_min_duration >= 0 &&
         pg::now() - run.started_at >= std::chrono::milliseconds(params.log_min_duration);
     return logged ? LOG : 0;
 }
@@ -133,15 +150,23 @@ void vacuum_table(Relation table, VacuumParams *params, BufferAccessStrategy str
     }
 
     const options::TableOptions table_options = options::effective_table_options(table);
+    const RunKind kind = pg::kind_of_process();
+    const monitor::Due due = is_automatic(kind) ? monitor::due_in_queue(table) : monitor::Due{};
+    if (is_automatic(kind) && table_options.is_scheduled &&
+        is_needless(table, *params, due.reason, table_options.naptime))
+        return;
+
     Vacuum run;
-    run.kind = pg::kind_of_process();
+    run.kind = kind;
     run.leader = pg::backend_number();
     run.table = table;
     run.heap_pages = RelationGetNumberOfBlocks(table);
-    open_record(run);
+    open_record(run, due);
+    run.freeze = freeze_task(run, *params, table_options.is_scheduled);
+    run.unyielding_ages = due.unyielding_ages;
     run.started_at = pg::now();
     run.outer_error_context = error_context_stack;
-    run.policy = run.kind == RunKind::autovacuum
+    run.policy = is_automatic(run.kind)
                      ? WorkerPolicy::for_autovacuum(table, table_options,
                                                     params->index_cleanup == VACOPTVALUE_DISABLED)
                      : WorkerPolicy::for_manual_vacuum(table, *params);
@@ -162,7 +187,7 @@ void vacuum_table(Relation table, VacuumParams *params, BufferAccessStrategy str
     int level = 0;
     pg::on_error(
         [&] {
-            monitor::show_run(run.identity, run.index_records, freeze_task(run, *params));
+            monitor::show_run(run.identity, run.index_records, run.freeze);
             prepare_io(run);
             index::begin_forecast(run, *params);
             if (!run.index_records.empty())
@@ -171,7 +196,10 @@ void vacuum_table(Relation table, VacuumParams *params, BufferAccessStrategy str
             count_dead_rows(run, *params);
             level = report_level(run, *params);
             run.payer.waive_as_the_server_would();
-            run.settle();
+            // A truncation takes an XID, and keeps the table locked on standbys until the commit.
+            run.settle(TransactionIdIsValid(GetTopTransactionIdIfAny())
+                           ? std::optional(budget::tick_interval)
+                           : std::nullopt);
         },
         [&] {
             end_run(run,

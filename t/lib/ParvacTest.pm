@@ -54,8 +54,8 @@ sub init_from_template {
 }
 
 # A node with parvac preloaded, not yet started. Any index may go to a worker, and autovacuum
-# is off until a test turns it on. So is the background writer, since a vacuum leaves dead rows on
-# the pages that it has pinned. Later lines of configuration override these.
+# and the scheduler are off until a test turns them on. So is the background writer, since a vacuum
+# leaves dead rows on the pages that it has pinned. Later lines of configuration override these.
 sub new_node {
     my ( $name, @conf ) = @_;
     my $node = PostgreSQL::Test::Cluster->new($name);
@@ -65,6 +65,7 @@ sub new_node {
         join "\n",
         q{shared_preload_libraries = 'parvac'},
         'autovacuum = off',
+        'parvac.scheduler_workers = 0',
         'autovacuum_naptime = 1s',
         'log_autovacuum_min_duration = 0',
         'bgwriter_lru_maxpages = 0',

@@ -73,7 +73,8 @@ public:
             if (each.spent < from * reading_.spent || each.spent > to * reading_.spent)
                 continue;
             const Seconds left = each.time_left(each.spent, rate, rate).value_or(0s);
-            worst = std::max(worst, std::abs(left / rate.time_for(reading_.spent - each.spent) - 1));
+            worst =
+                std::max(worst, std::abs(left / rate.time_for(reading_.spent - each.spent) - 1));
         }
         return worst >= 0 ? worst : infinity;
     }

@@ -45,10 +45,10 @@ TEST(Urgency, PutsShortWorkFirstAndStarvesNone)
 
 TEST(Urgency, FindsTheNearerFailsafe)
 {
-    EXPECT_EQ(time_to_failsafe({600'000, 0}, failsafe, {1000, 0}), 1000s);
-    EXPECT_EQ(time_to_failsafe({600'000, 700'000}, failsafe, {1000, 1000}), 100s);
-    EXPECT_EQ(time_to_failsafe({600'000, 0}, failsafe, {}), std::nullopt);
-    EXPECT_EQ(time_to_failsafe({1'700'000, 0}, failsafe, {}), 0s);
+    EXPECT_EQ(time_until({600'000, 0}, failsafe, {1000, 0}), 1000s);
+    EXPECT_EQ(time_until({600'000, 700'000}, failsafe, {1000, 1000}), 100s);
+    EXPECT_EQ(time_until({600'000, 0}, failsafe, {}), std::nullopt);
+    EXPECT_EQ(time_until({1'700'000, 0}, failsafe, {}), 0s);
 }
 
 TEST(Effort, CountsOnlyThePagesThatAreRead)

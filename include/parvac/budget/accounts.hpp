@@ -39,6 +39,7 @@ public:
     [[nodiscard]] model::Rate top_rate();
     [[nodiscard]] model::Rate fair_rate();
     [[nodiscard]] bool is_exempt();
+    [[nodiscard]] bool is_at_risk();
     [[nodiscard]] bool has_own_limits_lifted();
     [[nodiscard]] Spend spend();
 
@@ -53,6 +54,7 @@ private:
     pg_atomic_uint64 fair_rate_;
     pg_atomic_uint32 held_by_ceiling_;
     pg_atomic_uint32 exempt_;
+    pg_atomic_uint32 at_risk_;
     pg_atomic_uint32 own_limits_lifted_;
 };
 
@@ -70,6 +72,9 @@ void exempt_claim(int leader);
 
 // Frees a claim from the ceiling and from a lower rate of its own, or holds it to them again.
 void lift_own_limits(int leader, bool lifted);
+
+// Gives a process's claim the share of a vacuum at risk, or takes that away.
+void mark_at_risk(int pid, bool at_risk);
 
 // From now on, this process's claim pays only the ceiling and not its account.
 void waive_account();

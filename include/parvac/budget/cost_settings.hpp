@@ -44,6 +44,8 @@ struct CostSource {
     // Reads the catalogs only for a TOAST table.
     static CostSource for_autovacuum(Relation table);
 
+    [[nodiscard]] double delay_ms(const CostSettings &settings) const;
+    [[nodiscard]] int limit(const CostSettings &settings) const;
     [[nodiscard]] model::Terms terms(const CostSettings &settings) const;
 };
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "parvac/daemon/census_report.hpp"
+#include "parvac/daemon/quiet_worker.hpp"
 #include "parvac/model/units.hpp"
 
 namespace parvac::daemon
@@ -16,15 +17,8 @@ struct CensusOrder {
     bool log_faults = true;
 };
 
-enum class CensusFailure : std::uint8_t {
-    none,
-    locked,
-    interrupted, // by a signal, or because its database has gone
-    fault,       // the only kind that is logged
-};
-
 struct CensusResult {
-    CensusFailure failure = CensusFailure::none;
+    WorkerFailure failure = WorkerFailure::none;
     CensusReport report; // the caller frees its block
     model::Duration processor_time{};
 };

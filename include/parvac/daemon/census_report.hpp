@@ -27,7 +27,10 @@ struct TableTraits {
     float index_pages = 0;
     float cost_delay_ms = -1; // negative: the table has none of its own
     std::int32_t cost_limit = -1;
+    float naptime = 0; // in seconds; 0: autovacuum's
     monitor::TableScope scope = monitor::TableScope::data;
+    bool is_scheduled = true;
+    bool is_partitioned = false;
 };
 
 // Offsets into the report's names. At 0 is the empty one.
@@ -40,6 +43,7 @@ struct TableRecord {
     TableTraits traits;
     PackedName name;
     PackedName part_of;
+    Oid partition_of = InvalidOid; // its direct parent
 };
 
 // The contents of one block of memory that holds no pointer.
@@ -53,7 +57,7 @@ struct CensusReport {
 
     std::span<char> block;
     std::span<DatabaseRecord> databases; // by OID; the valid ones
-    std::span<TableRecord> tables;       // by OID; those that autovacuum may take
+    std::span<TableRecord> tables;       // by OID; those that autovacuum or the scheduler may take
     std::span<monitor::TemporaryTable> temporary_tables;
     std::span<char> names;
 

@@ -6,7 +6,10 @@
 namespace parvac::daemon
 {
 
+// By the server's rule, as of now.
+model::Assessment assess_live(Relation table);
+
 // The time is 0 if the queue had not seen the table become due.
-std::optional<monitor::Due> look_up_due(Oid database, Oid relid);
+monitor::Due look_up_due(Relation table);
 
 } // namespace parvac::daemon

@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-#include "parvac/model/units.hpp"
+#include "parvac/model/schedule.hpp"
 #include "parvac/pg/memory.hpp"
 
 namespace parvac::daemon
@@ -39,6 +39,7 @@ struct QueueHealth {
     std::int64_t rows_left_out = 0;
     int databases = 0;
     int databases_read = 0;
+    model::Move::Lack scheduler_lack = model::Move::Lack::nothing;
 };
 
 void publish_health(const QueueHealth &health);

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <span>
 
+#include "parvac/daemon/quiet_worker.hpp"
 #include "parvac/model/units.hpp"
 #include "parvac/pg/memory.hpp"
 
@@ -22,7 +23,7 @@ struct Delivery {
     std::span<char> bytes;
     std::size_t received = 0;
     model::Duration processor_time{};
-    int error_code = 0; // the SQLSTATE that ended the census, if one did
+    WorkerFailure failure = WorkerFailure::interrupted; // should it not be complete
 
     [[nodiscard]] bool is_complete() const { return !bytes.empty() && received == bytes.size(); }
 };
@@ -33,6 +34,6 @@ void collect(Delivery &delivery, MemoryContext context);
 
 // For a census. It gives up if the supervisor does not collect.
 void post(Ticket ticket, std::span<const char> bytes, model::Duration processor_time);
-void post_error(Ticket ticket, int error_code);
+void post_failure(Ticket ticket, WorkerFailure failure);
 
 } // namespace parvac::daemon

@@ -4,6 +4,7 @@
 
 #include "parvac/budget/cost_settings.hpp"
 #include "parvac/daemon/census_report.hpp"
+#include "parvac/model/patience.hpp"
 #include "parvac/model/queue_state.hpp"
 #include "parvac/model/urgency.hpp"
 #include "parvac/pg/statistics.hpp"
@@ -24,9 +25,9 @@ struct Conditions {
 
 // What the supervisor remembers of a table from one count to the next.
 struct TableMarks {
-    TimestampTz due_since = 0;                       // 0: not in the queue
-    TransactionId last_tried = InvalidTransactionId; // see model::is_held_back
-    model::Reason reason = model::Reason::none;      // the latest that it had
+    TimestampTz due_since = 0;                  // 0: not in the queue
+    std::int64_t changed = 0;                   // rows of its partitions, since its last analyze
+    model::Reason reason = model::Reason::none; // the latest that it had
 
     bool operator==(const TableMarks &) const = default;
 };
@@ -44,7 +45,15 @@ struct QueueRow {
     TableMarks marks;
 };
 
-pg::TableStatistics statistics_of(Oid database, const TableTraits &table);
+bool is_scheduled(const TableTraits &table, const Conditions &conditions);
+
+// Of its account, as if it had that to itself.
+model::Terms terms_of(const TableTraits &table, const Conditions &conditions);
+
+pg::TableStatistics statistics_of(Oid database, const TableTraits &table, const TableMarks &marks);
+
+model::Assessment assess(const TableTraits &table, const model::RowCounts &counts,
+                         const Conditions &conditions, model::Ids next);
 
 // A table that stays due is taken to be due anew after each vacuum or analyze.
 TimestampTz due_since(const TableMarks &marks, const pg::TableStatistics &statistics);
@@ -53,15 +62,22 @@ struct Standing {
     model::Assessment assessment;
     model::RowCounts counts;
     TimestampTz due_since = 0;
+    model::Effort effort;
     model::Seconds expected{};
     model::Urgency urgency;
+    model::FutileStreak futile;
 
+    static Standing of(Oid database, const TableTraits &table, const TableMarks &marks,
+                       const Conditions &conditions, model::Ids next, TimestampTz now);
     static Standing of(const QueueRow &row, const Conditions &conditions, model::Ids next,
-                       TimestampTz now);
+                       TimestampTz now)
+    {
+        return of(row.database.oid, row.traits, row.marks, conditions, next, now);
+    }
 };
 
 // What holds the table back, in the sense of model::is_held_back; null if nothing does.
-const monitor::Holder *holder_of(const QueueRow &row, const model::Assessment &assessment,
+const monitor::Holder *holder_of(const QueueRow &row, const Standing &standing,
                                  std::span<const monitor::Holder> holders);
 
 // As the other views show them; null for none.

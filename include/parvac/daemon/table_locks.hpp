@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "parvac/pg/server.hpp"
+#include "parvac/pg/processes.hpp"
 
 extern "C" {
 #include "storage/lock.h"
@@ -12,14 +12,6 @@ extern "C" {
 
 namespace parvac::daemon
 {
-
-// The flags and database of a process; zeros if it is gone.
-struct ProcessFacts {
-    uint8 flags = 0;
-    Oid database = InvalidOid;
-
-    static ProcessFacts of(int pid);
-};
 
 struct Blocker {
     int pid = 0; // 0: a prepared transaction

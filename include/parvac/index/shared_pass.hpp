@@ -35,9 +35,7 @@ struct Task {
     int raised = 0;         // the SQLSTATE last reported during the call
     Effort effort;
     int worker_pid = 0; // if a worker ran it; then with usage for the leader to add to its own
-    BufferUsage buffer_usage{};
-    WalUsage wal_usage{};
-    pg::IoTime io_time;
+    pg::Usage usage;
     model::Duration on_disk{};
 
     [[nodiscard]] bool is_done();

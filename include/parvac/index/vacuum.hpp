@@ -10,6 +10,7 @@
 #include "parvac/io/ring.hpp"
 #include "parvac/model/dead_rows.hpp"
 #include "parvac/model/forecast.hpp"
+#include "parvac/model/risk.hpp"
 #include "parvac/monitor/records.hpp"
 #include "parvac/monitor/report.hpp"
 #include "parvac/plan/planner.hpp"
@@ -70,9 +71,11 @@ struct Vacuum final : Participant {
 
     monitor::RunIdentity identity;
     model::Time started_at;
+    std::optional<model::Ages> unyielding_ages; // see monitor::Due
+    model::FreezeTask freeze;
     model::TimeSpent time;
     model::Duration waiting_for_workers{};
-    pg::IoTime workers_io_time; // added to the leader's, for the server's report
+    pg::Usage workers_usage; // added to the leader's, for the server's report
     monitor::WorkerCount bulk_delete_workers;
     monitor::WorkerCount cleanup_workers;
     std::optional<model::SerialReason> serial_reason; // of the first pass
@@ -105,6 +108,7 @@ private:
     Vacuum *as_vacuum() override { return this; }
     bool read_ahead() override;
     void on_tick() override;
+    void stop_yielding_if_old();
 };
 
 static_assert(pg::survives_longjmp<Vacuum, RunIndex>);

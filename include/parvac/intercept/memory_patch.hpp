@@ -1,4 +1,4 @@
-// Writing a pointer into the read-only data of the running executable. Uses no server header.
+// Writing to data of the running executable that is read-only or private. Uses no server header.
 #pragma once
 
 #include <cstdint>
@@ -23,5 +23,9 @@ struct Executable {
 // Stores value in a slot of the executable, and leaves the page's protection as it was. Returns
 // null, or else why nothing was changed.
 const char *patch_pointer(void *slot, void *value);
+
+// The variable that a function of the executable does nothing but return, found by reading its
+// first instructions, and proven by a call. Null if they are not as expected.
+bool *find_flag_of(bool (*getter)());
 
 } // namespace parvac::intercept

@@ -15,8 +15,13 @@ namespace parvac::intercept
 void freeze_progress();
 bool thaw_progress();
 
-// Puts another process's I/O time into this one's report; a negative one takes it out again.
-void add_io_time(const pg::IoTime &time);
+// Puts a worker's usage into this process's, for the server's report.
+void add_usage(pg::Usage &workers);
+
+// Takes out again what the workers have put into the cumulative statistics themselves. The WAL
+// stays in a manual vacuum's, as after the server's own parallel vacuum: pg_stat_statements counts
+// it.
+void remove_usage(const pg::Usage &workers, model::RunKind kind);
 
 // Takes looks at the visibility map out of the vacuum's cost and report. Each counts as a hit: a
 // page that parvac has read is then a hit for the server, which would else have read it.

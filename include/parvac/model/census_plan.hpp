@@ -40,8 +40,9 @@ struct CensusRecord {
     std::int32_t xid_age = 0;     // the database's
 };
 
-// Autovacuum leaves a database alone that has no statistics and is within the server's freeze ages,
-// so nothing in it is due. A census must too: from 18 on, reading a page creates the statistics.
+// Autovacuum leaves a database alone that has no statistics and is far from the server's freeze
+// ages, so nothing in it is due. A census must too: from 18 on, reading a page creates the
+// statistics.
 bool is_dormant(bool has_statistics, Ages ages, Ages server_freeze_ages);
 
 struct CensusNeed {
@@ -59,7 +60,7 @@ struct CensusNeed {
     auto operator<=>(const CensusNeed &) const = default;
 };
 
-// How many free worker slots a census leaves to others.
+// How many free worker slots a census or a short vacuum leaves to others.
 int slots_left_free(int max_worker_processes);
 
 // Whether to redo now what follows from the counters: a database's count, or the published queue.

@@ -8,7 +8,15 @@ namespace parvac::model
 {
 
 // Of several that apply, the first counts. The history file holds these values: only append.
-enum class Reason : std::uint8_t { none, wraparound, multixact, dead_rows, inserts, analyze };
+enum class Reason : std::uint8_t {
+    none,
+    wraparound,
+    multixact,
+    dead_rows,
+    inserts,
+    analyze,
+    freeze_ahead, // not the server's; it comes before all but the first two
+};
 
 // As users see it; null for Reason::none, and for a value that is not in the enum.
 const char *name_of(Reason reason);
@@ -16,6 +24,11 @@ const char *name_of(Reason reason);
 constexpr bool is_past_freeze_age(Reason reason)
 {
     return reason == Reason::wraparound || reason == Reason::multixact;
+}
+
+constexpr bool is_for_age(Reason reason)
+{
+    return is_past_freeze_age(reason) || reason == Reason::freeze_ahead;
 }
 
 // One number for transaction IDs and one for multixact IDs.
@@ -31,6 +44,9 @@ using Ages = PerCounter<std::int32_t>;
 
 // Both counters wrap around.
 Ages ages_of(Ids old, Ids next);
+
+// Where freezing ahead begins.
+Ages early_ages(Ages freeze_ages);
 
 // So many rows, and so many more for each row of the table.
 struct Threshold {
@@ -71,6 +87,7 @@ struct RowCounts {
 
 struct Assessment {
     Reason reason = Reason::none; // as if autovacuum were on
+    bool needs_analyze = false;   // whatever the reason
     double score = 0;             // the greatest ratio of a count or age to its threshold
     Ages ages;
     Ages freeze_ages; // those that apply to this table
@@ -78,5 +95,9 @@ struct Assessment {
 
 Assessment assess(const TableFacts &table, const RowCounts &counts, const Limits &settings,
                   Ids next);
+
+// The same with freezing ahead, for the scheduler. A table that it does not cover keeps the reason
+// that autovacuum has.
+Assessment looking_ahead(Assessment table, bool is_scheduled);
 
 } // namespace parvac::model

@@ -32,6 +32,7 @@ struct Terms {
     bool shared = false;        // else, or if unlimited, it has an account of its own
     bool exempt = false;        // from every limit, the ceiling too
     bool above_ceiling = false; // held by its account alone, as are all who share that
+    bool at_risk = false;
 };
 
 struct Claim {
@@ -45,6 +46,9 @@ struct Claim {
     Rate top_rate;  // when nobody else wants any
     bool held_by_ceiling = false;
 };
+
+// Raises the weights of the claims at risk until they have nine tenths of the shared account.
+void favor_claims_at_risk(std::span<Claim> claims);
 
 // Before any change to the claims, their terms or the ceiling, pour; after it, rebalance.
 class Ledger

@@ -13,11 +13,18 @@ enum class QueueState : std::uint8_t { running, waiting, held_back, locked, disa
 const char *name_of(QueueState state);
 
 // The setting that keeps autovacuum from a table.
-enum class SwitchedOff : std::uint8_t { nothing, autovacuum, track_counts, table_option };
+enum class SwitchedOff : std::uint8_t {
+    nothing,
+    autovacuum,
+    track_counts,
+    table_option,
+    scheduler, // which alone would take it
+};
 
 struct Switches {
     bool autovacuum = true;
     bool track_counts = true;
+    bool scheduler = true;
 };
 
 // No setting stops a vacuum against wraparound. But while autovacuum is off, the server starts a
@@ -31,8 +38,11 @@ struct Horizon {
     std::int32_t age = 0;
 };
 
+// Whether a vacuum would take a tenth of the freeze age, at least, off a table that is due for age.
+bool would_gain_age(const Assessment &table, Horizon horizon);
+
 // Whether a vacuum would leave the table as due as it is. For dead rows that takes a vacuum which
-// has tried: `last_tried` is the horizon under which the last one left the table due, or 0.
+// has tried: `last_tried` is the horizon under which the last one had to leave some, or 0.
 bool is_held_back(const Assessment &table, Horizon horizon, std::uint32_t last_tried);
 
 struct Obstacles {

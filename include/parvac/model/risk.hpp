@@ -3,8 +3,7 @@
 
 #include <optional>
 
-#include "parvac/model/due.hpp"
-#include "parvac/model/units.hpp"
+#include "parvac/model/urgency.hpp"
 
 namespace parvac::model
 {
@@ -15,6 +14,7 @@ struct FreezeTask {
     Ids horizon;                      // the furthest that this vacuum can advance them
     Ids next;                         // the next to be given out, at its start
     bool prevents_wraparound = false; // the server then does not cancel it for a waiting session
+    bool is_scheduled = true;         // else a risk changes nothing
 };
 
 struct RiskReadings {
@@ -26,5 +26,12 @@ struct RiskReadings {
 };
 
 bool is_at_risk(const FreezeTask &task, const RiskReadings &now);
+
+// The same for a table that waits for its age, and that the horizon does not hold back.
+bool would_be_at_risk(Ages ages, Ages failsafe_ages, IdRates rates, Seconds expected);
+
+// The ages from which a vacuum no longer yields. Past the freeze age an autovacuum worker will wait
+// for its lock, and decides only once whether to cancel it; so they are a little lower.
+Ages unyielding_ages(Ages freeze_ages, IdRates rates);
 
 } // namespace parvac::model

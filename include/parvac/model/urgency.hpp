@@ -26,11 +26,19 @@ struct Effort {
 Effort effort_from_sizes(Reason reason, const TableFacts &table, double index_pages,
                          const RowCounts &counts, PageCosts costs);
 
+struct PastEffort {
+    Effort effort;
+    std::int64_t dead_rows = 0;
+};
+
+// Corrects the guess for a vacuum of dead rows by the table's last such vacuum.
+Effort effort_from_history(const Effort &guess, const PastEffort &last, const RowCounts &counts);
+
 // IDs a second.
 using IdRates = PerCounter<double>;
 
-// Until either age is the failsafe's; 0 once one is. None while neither grows.
-std::optional<Seconds> time_to_failsafe(Ages ages, Ages failsafe_ages, IdRates rates);
+// Until either age is at its limit; 0 once one is. None while neither grows.
+std::optional<Seconds> time_until(Ages ages, Ages limits, IdRates rates);
 
 struct Urgency {
     bool past_freeze_age = false;

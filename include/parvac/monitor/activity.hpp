@@ -24,6 +24,7 @@ void show_run(const RunIdentity &identity, std::span<const IndexRecord> indexes,
 void hide_run();
 void show_workers(int count);
 void show_forecast(const model::Forecast &forecast);
+void show_unyielding();
 void show_new_pass();
 void show_index_state(int leader, int index, IndexState state);
 
@@ -47,9 +48,15 @@ struct RunView {
     const char *phase = nullptr; // as the server names it; null while track_activities is off
     std::optional<double> fraction_done;
     std::optional<model::Seconds> time_left;
+    bool is_favored = false; // by the ledger, for a risk
+
+    [[nodiscard]] model::Seconds elapsed() const;
+    [[nodiscard]] bool is_at_risk(bool blocks_a_session) const;
 };
 
+enum class WithIndexes : bool { no, yes };
+
 // A palloc'd copy.
-std::span<RunView> running_vacuums();
+std::span<RunView> running_vacuums(WithIndexes with_indexes = WithIndexes::no);
 
 } // namespace parvac::monitor

@@ -22,12 +22,9 @@ inline std::optional<int> unless_zero(int number)
 
 inline const char *started_by(model::RunKind kind)
 {
+    if (kind == model::RunKind::scheduler)
+        return "scheduler";
     return kind == model::RunKind::manual ? "manual" : "autovacuum";
-}
-
-inline const char *started_by(const RunIdentity &run)
-{
-    return started_by(run.is_autovacuum != 0 ? model::RunKind::autovacuum : model::RunKind::manual);
 }
 
 } // namespace parvac::monitor

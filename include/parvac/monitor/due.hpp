@@ -17,16 +17,17 @@ namespace parvac::monitor
 struct Due {
     model::Reason reason = model::Reason::none;
     TimestampTz since = 0;
+    // For a vacuum of the scheduler's that still yields: the ages at which it ceases to.
+    std::optional<model::Ages> unyielding_ages;
 };
 
-// Called by an autovacuum that holds the table's lock and no LWLock, so it must be quick and raise
-// no error. A shared catalog's database is InvalidOid. Empty if the table is not known to be due.
-using DueLookup = std::optional<Due> (*)(Oid database, Oid table);
+// Called by an autovacuum that holds the table's lock and no LWLock, so it must be quick. It gives
+// no reason for a table that is not due.
+using DueLookup = Due (*)(Relation table);
 
 // To be called at preload.
 void set_due_lookup(DueLookup lookup);
 
-// Empty also where no function is registered.
-std::optional<Due> due_in_queue(Relation table);
+Due due_in_queue(Relation table);
 
 } // namespace parvac::monitor

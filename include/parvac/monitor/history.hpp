@@ -6,7 +6,7 @@
 #include <array>
 #include <span>
 
-#include "parvac/monitor/records.hpp"
+#include "parvac/monitor/tables.hpp"
 #include "parvac/pg/memory.hpp"
 
 namespace parvac::monitor
@@ -27,12 +27,14 @@ struct Totals {
     std::int64_t workers_launched = 0;
     std::int64_t cost = 0;
     model::Duration asleep{};
+    std::int64_t put_off = 0;
 };
 
 std::int64_t new_run_id();
 
-// Counts it in its table's totals too. Raises no error.
-void remember_run(const PastRun &past);
+// These count it in its table's totals too, and raise no error.
+void remember_run(const PastRun &past, TransactionId hindering_horizon);
+void count_put_off(TableKey table);
 
 // Reads the runs that were there when it was made, oldest first. It copies one at a time, so that
 // neither its memory nor its hold on the lock grows with the history. A run that is pushed out

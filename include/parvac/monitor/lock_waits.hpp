@@ -20,7 +20,8 @@ public:
     static LockWaits take();
 
     // The sessions that wait for a lock which this process or one of its workers holds, as an
-    // ascending integer[]. Those that are only queued behind them do not count.
+    // ascending integer[]. Those that are only queued behind them do not count, nor does
+    // autovacuum.
     [[nodiscard]] ArrayType *blocked_by(int pid) const;
 
 private:

@@ -7,6 +7,7 @@
 
 #include "parvac/model/diagnosis.hpp"
 #include "parvac/model/due.hpp"
+#include "parvac/model/run_kind.hpp"
 #include "parvac/pg/server.hpp"
 
 extern "C" {
@@ -29,9 +30,9 @@ struct TableIdentity {
 };
 
 struct RunIdentity : TableIdentity {
-    std::uint16_t is_autovacuum = 0;
+    model::RunKind kind = model::RunKind::manual;
     model::Reason reason = model::Reason::none;
-    std::uint8_t unused = 0;
+    std::uint16_t unused = 0;
     std::int64_t run_id = 0;
     TimestampTz started_at = 0;
     TimestampTz due_since = 0; // 0 if not known

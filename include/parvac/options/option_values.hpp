@@ -8,14 +8,18 @@ namespace parvac::options
 
 inline constexpr const char *workers_option = "autovacuum_parallel_workers";
 inline constexpr const char *weight_option = "parvac.cost_weight";
+inline constexpr const char *naptime_option = "parvac.naptime";
+inline constexpr const char *scheduled_option = "parvac.scheduled";
 
 // The options that one table sets itself. The functions that take an elevel report bad input at
 // that level, and return false or nothing if it is below ERROR.
 struct OptionValues {
     std::optional<int> workers;
     std::optional<double> weight;
+    std::optional<double> naptime; // in seconds
+    std::optional<bool> scheduled;
 
-    [[nodiscard]] bool empty() const { return !workers && !weight; }
+    [[nodiscard]] bool empty() const { return !workers && !weight && !naptime && !scheduled; }
 
     // Refuses an option that is already set.
     bool set(const char *name, const char *value, int elevel);

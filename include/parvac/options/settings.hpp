@@ -9,6 +9,9 @@ extern int autovacuum_max_parallel_workers;
 extern int autovacuum_pool_size;
 extern double max_cost_rate;
 extern int history_size;
+extern int scheduler_workers;
+
+inline constexpr int most_scheduler_workers = 64;
 
 void define_settings();
 

@@ -1,11 +1,22 @@
-// The server's background workers, read without a lock: an answer may be a moment old.
+// The server's processes, read without a lock: an answer may be a moment old.
 #pragma once
+
+#include "parvac/pg/server.hpp"
 
 namespace parvac::pg
 {
 
-// Of max_worker_processes. A worker that has yet to start does not count.
-int free_worker_slots();
+// The flags and database of a process; zeros if it is gone.
+struct ProcessFacts {
+    uint8 flags = 0;
+    Oid database = InvalidOid;
+
+    static ProcessFacts of(int pid);
+    [[nodiscard]] bool is_autovacuum() const;
+};
+
+// Whether the server's own autovacuum could start one more worker.
+bool has_free_autovacuum_worker();
 
 // Whether a process waits for a lock on a relation or on a database.
 bool waits_for_catalog(int pid);

@@ -1,11 +1,14 @@
 // Rows returned by a set-returning function.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <concepts>
 #include <cstdint>
 #include <optional>
 
+#include "parvac/model/units.hpp"
 #include "parvac/pg/server.hpp"
 
 extern "C" {
@@ -13,6 +16,7 @@ extern "C" {
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 #include "utils/tuplestore.h"
 }
 
@@ -35,6 +39,15 @@ struct Field {
         : value(string != nullptr ? CStringGetTextDatum(string) : 0), is_null(string == nullptr),
           is_allocated(string != nullptr)
     {
+    }
+    // An interval.
+    Field(model::Seconds time) : is_allocated(true)
+    {
+        auto *interval = static_cast<Interval *>(palloc0(sizeof(Interval)));
+        const double days = std::min<double>(std::floor(time.count() / SECS_PER_DAY), PG_INT32_MAX);
+        interval->day = static_cast<int32>(days);
+        interval->time = std::llround(std::fmod(time.count(), SECS_PER_DAY) * USECS_PER_SEC);
+        value = IntervalPGetDatum(interval);
     }
     Field(ArrayType *array) : value(PointerGetDatum(array)) {}
     template <typename T>

@@ -9,6 +9,7 @@
 extern "C" {
 #include "access/genam.h"
 #include "commands/vacuum.h"
+#include "executor/instrument.h"
 #include "utils/guc_tables.h"
 }
 
@@ -22,10 +23,7 @@ inline constexpr bool autovacuum_reloads_mid_table = PG_VERSION_NUM >= 160000;
 // pg_usleep calls select on 15, and nanosleep later.
 inline constexpr bool sleeps_in_select = PG_VERSION_NUM < 160000;
 
-inline model::RunKind kind_of_process()
-{
-    return MyBackendType == B_AUTOVAC_WORKER ? model::RunKind::autovacuum : model::RunKind::manual;
-}
+model::RunKind kind_of_process();
 
 // What the server's delay points go by. On 15 these are the settings themselves.
 double &working_cost_delay();
@@ -80,6 +78,16 @@ struct IoTime {
 
     IoTime operator+(const IoTime &other) const { return {read + other.read, write + other.write}; }
     IoTime operator-(const IoTime &other) const { return {read - other.read, write - other.write}; }
+};
+
+// What a process has used, for the server's report of a vacuum.
+struct Usage {
+    BufferUsage buffers{};
+    WalUsage wal{};
+    IoTime io_time;
+
+    // Of the WAL and the time only.
+    void add(const Usage &more);
 };
 
 // The record of a built-in setting.

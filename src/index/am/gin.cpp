@@ -23,7 +23,7 @@ void describe_gin(Relation /*index*/, Phase phase, model::RunKind kind, plan::In
     else
         facts.read_order = io::ReadOrder::physical;
 
-    if (kind == model::RunKind::autovacuum && phase != Phase::cleanup_after_delete &&
+    if (is_automatic(kind) && phase != Phase::cleanup_after_delete &&
         facts.restriction == plan::Restriction::none)
         facts.restriction = plan::Restriction::pending_list;
 }

@@ -1,4 +1,4 @@
-#include "parvac/monitor/widened_view.hpp"
+#include "parvac/pg/widened_view.hpp"
 
 extern "C" {
 #include "catalog/pg_proc.h"
@@ -8,7 +8,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace parvac::monitor
+namespace parvac::pg
 {
 
 void require_execute_on(const char *name, FunctionCallInfo fcinfo)
@@ -27,4 +27,4 @@ void require_execute_on(const char *name, FunctionCallInfo fcinfo)
         aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, name);
 }
 
-} // namespace parvac::monitor
+} // namespace parvac::pg

@@ -7,10 +7,10 @@
 
 #include "parvac/pg/server.hpp"
 
-namespace parvac::monitor
+namespace parvac::pg
 {
 
 // Raises an error unless the user may execute this function of the called function's schema.
 void require_execute_on(const char *name, FunctionCallInfo fcinfo);
 
-} // namespace parvac::monitor
+} // namespace parvac::pg
