@@ -37,6 +37,7 @@ BASE_SETTINGS: Settings = {
     "max_worker_processes": 32,
     "max_parallel_workers": 24,
     "fsync": "off",
+    "parvac.scheduler_workers": 0,
     # No checkpoint during a run.
     "max_wal_size": "64GB",
     "checkpoint_timeout": "1d",

@@ -110,6 +110,7 @@ def _footprint(run: Run, databases: int) -> _Footprint:
         "autovacuum": "on",
         "autovacuum_naptime": naptime,
         "log_min_messages": "debug1",
+        "parvac.scheduler_workers": 2,
     }
     label = f"{databases} idle databases"
     with step(label), run.cluster(_tenants(databases), Side.PARVAC, settings) as cluster:
@@ -161,7 +162,11 @@ def _throughput(run: Run) -> Iterator[Figure]:
         output = run.server.run("pgbench", *options, *cluster.client_arguments)
         return float(re.findall(r"tps = ([\d.]+)", output)[0])
 
-    settings = {"shared_buffers": "256MB", "autovacuum_naptime": "1min"}
+    settings = {
+        "shared_buffers": "256MB",
+        "autovacuum_naptime": "1min",
+        "parvac.scheduler_workers": 2,
+    }
     results = run.compare("pgbench", _EMPTY, settings, measure, 2 * run.rounds)
     yield results.figure(Figure("transactions a second"), float)
     stock, parvac = results[Side.STOCK], results[Side.PARVAC]

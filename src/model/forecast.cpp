@@ -187,7 +187,8 @@ Cost Forecaster::pass_cost(double items, bool is_next) const
     return cost;
 }
 
-// A page is still dirty from the scan, unless it has had to leave the ring since.
+// A page is still dirty from the scan, unless it has had to leave the ring since. Noting its
+// free space is one more hit.
 Cost Forecaster::heap_page_price(double pages, double rounds) const
 {
     const PagePrices &prices = survey_.prices;
@@ -196,7 +197,7 @@ Cost Forecaster::heap_page_price(double pages, double rounds) const
     for (const IndexWork &index : survey_.indexes)
         read_in += index.read_by_pass ? index.pages * (1 - index.buffered.resident) : 0;
     const double gone = read_in > last_.ring_pages ? absent : 0;
-    return heap_cost_.ratio(std::lerp(prices.hit, prices.miss + prices.dirty, gone), pages);
+    return heap_cost_.ratio(std::lerp(prices.hit, prices.miss + prices.dirty, gone) + prices.hit, pages);
 }
 
 Forecaster::Dead Forecaster::dead_to_come() const

@@ -8,6 +8,7 @@ use warnings;
 
 use Carp             qw(croak);
 use IO::Socket::UNIX ();
+use Socket           qw(SO_RCVTIMEO);
 
 my $PROTOCOL_3 = 3 << 16;
 
@@ -30,6 +31,9 @@ sub new {
     my $path   = $node->host . '/.s.PGSQL.' . $node->port;
     my $socket = IO::Socket::UNIX->new( Peer => $path ) or croak "could not connect to $path: $!";
     my $self   = bless { socket => $socket }, $class;
+
+    # A statement that waits for ever must fail its test, and not hang the suite.
+    $socket->sockopt( SO_RCVTIMEO, pack 'l! l!', $ENV{PG_TEST_TIMEOUT_DEFAULT} // 180, 0 );
 
     my %parameters = (
         database         => 'postgres',
@@ -106,7 +110,7 @@ sub read_answer {
         return @rows                  if !$error;
         last;
     }
-    croak $error // "the server closed the connection\n", "while $activity";
+    croak $error // "the server closed the connection, or did not answer\n", "while $activity";
 }
 
 sub format_row {

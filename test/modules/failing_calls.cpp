@@ -86,8 +86,11 @@ long microseconds_asked = 0;
 
 extern "C" int clock_nanosleep(clockid_t clock_id, int flags, const timespec *req, timespec *rem)
 {
-    microseconds_asked += req->tv_sec * 1'000'000 + req->tv_nsec / 1000;
-    return real<decltype(clock_nanosleep)>("clock_nanosleep")(clock_id, flags, req, rem);
+    const int error = real<decltype(clock_nanosleep)>("clock_nanosleep")(clock_id, flags, req, rem);
+    // What a signal has cut short is asked for again.
+    if (error == 0)
+        microseconds_asked += req->tv_sec * 1'000'000 + req->tv_nsec / 1000;
+    return error;
 }
 
 extern "C" pid_t fork() noexcept

@@ -1,0 +1,45 @@
+# fraction_done and expected_end, through every phase of a table's first vacuum.
+# Versions: 15 17 18
+use strict;
+use warnings;
+
+use List::Util    qw(uniq);
+use ParvacTest    qw(create_bloated_table finish_sql sql start_node start_sql);
+use VacuumControl qw(leader_of wait_for);
+use Test::More;
+
+my $node = start_node( 'forecast', 'vacuum_cost_page_miss = 1', 'vacuum_cost_page_dirty = 0' );
+create_bloated_table( $node, 'first', rows => 100_000, indexes => 2 );
+my $vacuum = start_sql( $node, 'SET vacuum_cost_delay = 100', 'SET vacuum_cost_limit = 1', 'VACUUM (PARALLEL 0) first' );
+my $pid = leader_of( $node, 'first' );
+
+sub seconds_left_at {
+    my ($rate) = @_;
+    sql( $node, "SELECT parvac.set_cost_rate($pid, $rate)" );
+    return wait_for( 'a forecast', sub { sql( $node, 'SELECT extract(epoch FROM expected_end - clock_timestamp()) FROM parvac.activity' ) } );
+}
+
+my $slow = seconds_left_at(1);
+my $ratio = $slow / seconds_left_at(10);
+ok( $ratio > 9 && $ratio < 11, "ten times the rate leaves a tenth of the time: $ratio" );
+
+sql( $node, "SELECT parvac.set_cost_rate($pid, 600)" );
+my ( @phases, @fractions );
+wait_for(
+    'the end',
+    sub {
+        my ( $phase, $fraction ) = split /[|]/, sql( $node, 'SELECT phase, fraction_done FROM parvac.activity' ) or return 1;
+        push @phases,    $phase;
+        push @fractions, $fraction;
+        return 0;
+    }
+);
+finish_sql($vacuum);
+
+is_deeply( [ grep { /scanning|vacuuming/ } uniq @phases ], [ 'scanning heap', 'vacuuming indexes', 'vacuuming heap' ], 'every phase was seen' );
+is_deeply( \@fractions, [ sort { $a <=> $b } @fractions ], 'the fraction never goes back' );
+ok( $fractions[0] < 0.2 && $fractions[-1] > 0.8 && $fractions[-1] <= 1, "from $fractions[0] to $fractions[-1]" );
+my $cost = sql( $node, 'SELECT cost_spent FROM parvac.history' );
+ok( abs( $slow / $cost - 1 ) < 0.25, "at the start it expected $slow units, and spent $cost" );
+
+done_testing();
