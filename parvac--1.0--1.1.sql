@@ -84,3 +84,14 @@ CREATE VIEW parvac.analyze_activity AS SELECT * FROM parvac.read_analyze_activit
 REVOKE ALL ON FUNCTION parvac.read_tables, parvac.read_analyze_activity FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION parvac.read_tables, parvac.read_analyze_activity TO pg_read_all_stats;
 GRANT SELECT ON parvac.tables, parvac.analyze_activity TO pg_read_all_stats;
+
+CREATE FUNCTION parvac.read_pace(
+    OUT configured_rate float8, OUT boost float8, OUT cost_rate float8, OUT limited_by text,
+    OUT wal_rate float8, OUT replica_lag interval)
+RETURNS SETOF record AS 'MODULE_PATHNAME', 'parvac_pace' LANGUAGE C ROWS 1;
+
+CREATE VIEW parvac.pace AS SELECT * FROM parvac.read_pace();
+
+REVOKE ALL ON FUNCTION parvac.read_pace FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION parvac.read_pace TO pg_read_all_stats;
+GRANT SELECT ON parvac.pace TO pg_read_all_stats;

@@ -7,6 +7,10 @@ SELECT component, active FROM parvac.status WHERE component ~ 'hook' ORDER BY co
 ALTER SYSTEM SET parvac.autovacuum_max_parallel_workers = -1;
 ALTER SYSTEM SET parvac.autovacuum_max_parallel_workers = 1025;
 ALTER SYSTEM SET parvac.autovacuum_pool_size = -2;
+ALTER SYSTEM SET parvac.scheduler_workers = 65;
+ALTER SYSTEM SET parvac.autovacuum_max_boost = 0.5;
+ALTER SYSTEM SET parvac.max_wal_rate = '20 megs';
+ALTER SYSTEM SET parvac.lag_standbys = 'east west';
 \set VERBOSITY sqlstate
 ALTER SYSTEM SET parvac.max_cost_rate = -1;
 ALTER SYSTEM SET parvac.max_cost_rate = 'NaN';
@@ -22,7 +26,9 @@ SET parvac.max_cost_rate = 0;
 SET parvac.autovacuum_max_parallel_workers = 8;
 SET parvac.autovacuum_pool_size = 8;
 SET parvac.history_size = 8;
+SET parvac.max_wal_rate = 0;
 SET ROLE pg_monitor;
+SET parvac.max_replica_lag = 0;
 SET parvac.enabled = off;
 RESET ROLE;
 

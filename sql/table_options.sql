@@ -164,3 +164,23 @@ DROP FUNCTION try, cached;
 DROP VIEW options;
 DROP MATERIALIZED VIEW materialized, explained_view;
 DROP TABLE plain, as_select, no_data, as_execute, parent, explained, not_run, failed;
+
+-- The scheduler's options, as people write them.
+CREATE TABLE timed (id int) WITH (PARVAC.Naptime = '2 min', parvac.scheduled = 'OFF');
+CREATE VIEW timing AS SELECT naptime, scheduled, label
+    FROM parvac.table_options JOIN pg_seclabel ON objoid = relation WHERE relation = 'timed'::regclass;
+TABLE timing;
+ALTER TABLE timed SET (parvac.naptime = 90, parvac.scheduled);
+TABLE timing;
+ALTER TABLE timed SET (parvac.naptime = '1500ms'), RESET (parvac.scheduled);
+TABLE timing;
+SECURITY LABEL FOR parvac ON TABLE timed IS ' parvac.naptime = 1d ,parvac.scheduled=no';
+TABLE timing;
+\set VERBOSITY default
+ALTER TABLE timed SET (parvac.naptime = '999ms');
+ALTER TABLE timed SET (parvac.naptime = '25h');
+ALTER TABLE timed SET (parvac.naptime = '2 Seconds');
+ALTER TABLE timed SET (parvac.scheduled = maybe);
+ALTER TABLE timed SET (toast.naptime = 1);
+DROP VIEW timing;
+DROP TABLE timed;

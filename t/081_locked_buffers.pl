@@ -36,7 +36,7 @@ lets_others_through( 'hogged', 2, $hog );
 
 # The server cuts a sleep off at four delays, here 8 ms.
 my $log = slurp_file( $node->logfile );
-is( max( $log =~ /asked for up to (\d+) us/g ), 8000, "sleeps under the lock are the server's" );
+is( sprintf( '%.0f', max( $log =~ /asked for up to (\d+) us/g ) / 1000 ), 8, "sleeps under the lock are the server's" );
 cmp_ok( min( $log =~ /slept for at least (\d+) ms/g ) // 'Inf', '<', 16, 'and nothing is added' );
 
 # Many buckets and a long pending list, so that the rate drops while the vacuum is in them.

@@ -97,7 +97,6 @@ def _speed(run: Run) -> Iterator[Figure]:
     serial = [each.seconds for each in results[0][Side.STOCK]]
     if not (serial and all(times.values())):
         return
-    # A parallel vacuum's heap passes may have had a reader.
     index_times = [IndexTimes(alone.indexes, pair.rest) for alone, pair in zip(times[0], times[1])]
     for workers in (1, 4, 8, 16):
         predicted = [each.predict(workers) for each in index_times]

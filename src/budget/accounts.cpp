@@ -1,10 +1,14 @@
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "parvac/budget/accounts.hpp"
+#include "parvac/budget/wal_ledger.hpp"
+#include "parvac/options/settings.hpp"
 #include "parvac/pg/clock.hpp"
 
 extern "C" {
+#include "storage/latch.h"
 #include "access/xact.h"
 #include "utils/timestamp.h"
 }
@@ -16,34 +20,8 @@ namespace
 
 constexpr model::Duration pour_interval = std::chrono::milliseconds(1);
 
-// Where the terms of the claim at the same place come from.
-struct Holder {
-    int leader = 0;
-    int pid = 0;
-    CostSource source;
-    CostSettings settings;
-    double weight = 1;
-    UnderCeiling under_ceiling = UnderCeiling::always;
-    std::optional<model::Rate> own_rate;
-    bool exempt = false;
-    bool own_limits_lifted = false;
-    bool account_waived = false;
-    bool at_risk = false;
-
-    [[nodiscard]] model::Terms terms() const
-    {
-        const model::Terms configured = source.terms(settings);
-        model::Terms terms = account_waived ? model::Terms{} : configured;
-        if (own_rate && !(own_limits_lifted && *own_rate < terms.rate))
-            terms = {*own_rate};
-        terms.above_ceiling = own_limits_lifted || (under_ceiling == UnderCeiling::if_throttled &&
-                                                    !own_rate && !configured.rate.is_limited());
-        terms.weight = weight;
-        terms.exempt = exempt;
-        terms.at_risk = at_risk;
-        return terms;
-    }
-};
+// Long enough for a busy supervisor, short enough for a dead one.
+constexpr model::Duration pace_life = std::chrono::seconds(3);
 
 struct Header {
     LWLock *lock = nullptr;
@@ -54,6 +32,9 @@ struct Header {
     CostSettings supervisor_settings;
     TimestampTz supervisor_loaded_at = 0;
     TimestampTz ceiling_loaded_at = 0;
+    Pace pace;
+    model::Time pace_published_at{};
+    Latch *idle_supervisor = nullptr;
 };
 
 // Apart, so that one vacuum's charges do not take another's cache line.
@@ -65,7 +46,7 @@ union PaddedTab {
 Header *header;
 std::span<PaddedTab> tabs;
 std::span<model::Claim> claim_array;
-std::span<Holder> holder_array;
+std::span<Holder> holder_array; // each beside its claim
 
 bool has_claim;
 
@@ -109,7 +90,39 @@ void offer_ceiling()
     if (MyProcPid == header->supervisor_pid || PgReloadTime >= header->ceiling_loaded_at) {
         header->ceiling_loaded_at = PgReloadTime;
         header->ledger.set_ceiling(configured_ceiling());
+        set_wal_ceiling(options::max_wal_rate * 1024.0);
     }
+}
+
+// In an account, a vacuum cannot be spared alone. The others there have only a tenth of it anyway.
+Pace pace_for(const Holder &holder, bool shared_is_spared)
+{
+    return shared_is_spared && holder.shares_account() ? Pace{header->pace.boost} : header->pace;
+}
+
+void restate_terms()
+{
+    const bool shared_is_spared = std::ranges::any_of(holders(), [](const Holder &holder) {
+        return holder.risk.nears_failsafe && holder.shares_account();
+    });
+    for (std::size_t i = 0; i < header->claim_count; i++)
+        claim_array[i].terms = holder_array[i].terms(pace_for(holder_array[i], shared_is_spared));
+    model::favor_claims_at_risk(claims());
+    header->ledger.rebalance(claims());
+}
+
+Standing standing_of(const Holder &holder, const model::Claim &claim)
+{
+    using model::SleepCause;
+    const bool has_pace = header->pace != Pace{};
+    const bool lags = has_pace && claim.terms.rate < holder.terms({header->pace.boost}).rate;
+    const SleepCause account = lags ? SleepCause::replica_lag : SleepCause::budget;
+    return {claim.held_by_ceiling ? SleepCause::ceiling : account,
+            holder.risk,
+            holder.exempt,
+            holder.own_limits_lifted,
+            claim.terms.above_ceiling,
+            has_pace && claim.terms.rate > holder.terms({}).rate};
 }
 
 // A session reloads only between statements, and a supervisor that is stopped or gone not at all.
@@ -126,13 +139,11 @@ class Books
 public:
     static void clear(Tab &tab)
     {
-        for (pg_atomic_uint64 *counter : {&tab.charged_, &tab.granted_, &tab.asleep_,
-                                          &tab.under_ceiling_, &tab.top_rate_, &tab.fair_rate_})
+        for (pg_atomic_uint64 *counter :
+             {&tab.charged_, &tab.granted_, &tab.top_rate_, &tab.fair_rate_, &tab.standing_})
             pg_atomic_init_u64(counter, 0);
-        pg_atomic_init_u32(&tab.held_by_ceiling_, 0);
-        pg_atomic_init_u32(&tab.exempt_, 0);
-        pg_atomic_init_u32(&tab.at_risk_, 0);
-        pg_atomic_init_u32(&tab.own_limits_lifted_, 0);
+        for (pg_atomic_uint64 &counter : tab.asleep_)
+            pg_atomic_init_u64(&counter, 0);
     }
 
     static void pour(model::Time now)
@@ -142,16 +153,18 @@ public:
             claim_array[i].charged = static_cast<double>(pg_atomic_read_u64(&tab.charged_));
         }
         header->ledger.pour(claims(), now);
+        if (now - header->pace_published_at > pace_life && header->pace != Pace{}) {
+            header->pace = {};
+            restate_terms();
+        }
         for (std::size_t i = 0; i < header->claim_count; i++) {
             const model::Claim &claim = claim_array[i];
             Tab &tab = Tab::of(holder_array[i].leader);
             // A huge rate gives more credit than an integer holds.
             pg_atomic_write_u64(&tab.granted_,
                                 static_cast<std::uint64_t>(std::min(claim.granted, 0x1p63)));
-            pg_atomic_write_u32(&tab.held_by_ceiling_, claim.held_by_ceiling ? 1 : 0);
-            pg_atomic_write_u32(&tab.exempt_, claim.terms.exempt ? 1 : 0);
-            pg_atomic_write_u32(&tab.own_limits_lifted_, holder_array[i].own_limits_lifted ? 1 : 0);
-            pg_atomic_write_u32(&tab.at_risk_, claim.terms.at_risk ? 1 : 0);
+            pg_atomic_write_u64(&tab.standing_,
+                                std::bit_cast<std::uint64_t>(standing_of(holder_array[i], claim)));
             write_rate(tab.top_rate_, claim.top_rate);
             write_rate(tab.fair_rate_, claim.fair_rate);
         }
@@ -165,10 +178,7 @@ public:
             const model::Time now = pg::now();
             pour(now);
             change(now);
-            for (std::size_t i = 0; i < header->claim_count; i++)
-                claim_array[i].terms = holder_array[i].terms();
-            model::favor_claims_at_risk(claims());
-            header->ledger.rebalance(claims());
+            restate_terms();
             pour(now);
         });
     }
@@ -215,11 +225,9 @@ std::uint64_t Tab::owed(std::uint64_t ticket, model::Time now)
     return ticket - std::min<std::uint64_t>(pg_atomic_read_u64(&granted_), ticket);
 }
 
-void Tab::add_sleep(model::Duration time)
+void Tab::add_sleep(model::Duration time, model::SleepCause cause)
 {
-    pg_atomic_fetch_add_u64(&asleep_, time.count());
-    if (pg_atomic_read_u32(&held_by_ceiling_) != 0)
-        pg_atomic_fetch_add_u64(&under_ceiling_, time.count());
+    pg_atomic_fetch_add_u64(&asleep_[static_cast<std::size_t>(cause)], time.count());
 }
 
 model::Rate Tab::top_rate()
@@ -232,33 +240,29 @@ model::Rate Tab::fair_rate()
     return read_rate(fair_rate_);
 }
 
-bool Tab::is_exempt()
+Standing Tab::standing()
 {
-    return pg_atomic_read_u32(&exempt_) != 0;
+    return std::bit_cast<Standing>(pg_atomic_read_u64(&standing_));
 }
 
-bool Tab::is_at_risk()
+model::Sleeps Tab::sleeps()
 {
-    return pg_atomic_read_u32(&at_risk_) != 0;
-}
-
-bool Tab::has_own_limits_lifted()
-{
-    return pg_atomic_read_u32(&own_limits_lifted_) != 0;
+    model::Sleeps sleeps;
+    for (std::size_t i = 0; i < asleep_.size(); i++)
+        sleeps.by_cause[i] = model::Duration(pg_atomic_read_u64(&asleep_[i]));
+    return sleeps;
 }
 
 Spend Tab::spend()
 {
-    return {static_cast<std::int64_t>(pg_atomic_read_u64(&charged_)),
-            model::Duration(pg_atomic_read_u64(&asleep_)),
-            model::Duration(pg_atomic_read_u64(&under_ceiling_))};
+    return {static_cast<std::int64_t>(pg_atomic_read_u64(&charged_)), sleeps().total()};
 }
 
 Tab &open_claim(const CostSource &source, double weight, UnderCeiling under_ceiling)
 {
     Assert(!has_claim);
-    Holder holder{pg::backend_number(), MyProcPid,   source, CostSettings::current(), weight,
-                  under_ceiling,        std::nullopt};
+    Holder holder{pg::backend_number(), MyProcPid,    source, CostSettings::current(), weight,
+                  under_ceiling,        std::nullopt, {}};
     Tab &tab = Tab::of(holder.leader);
 
     Books::amend([&](model::Time now) {
@@ -267,14 +271,17 @@ Tab &open_claim(const CostSource &source, double weight, UnderCeiling under_ceil
 
         model::Claim claim;
         if (own_account.statement == GetCurrentStatementStartTimestamp())
-            claim.reserve =
-                own_account.reserve + holder.terms().rate.over(now - own_account.closed_at);
+            claim.reserve = own_account.reserve +
+                            holder.terms(header->pace).rate.over(now - own_account.closed_at);
 
         Books::clear(tab);
         claim_array[header->claim_count] = claim;
         holder_array[header->claim_count] = holder;
         header->claim_count++;
         has_claim = true;
+        if (header->idle_supervisor != nullptr &&
+            (holder.max_lag().count() > 0 || options::autovacuum_max_boost > 1))
+            SetLatch(std::exchange(header->idle_supervisor, nullptr));
     });
     return tab;
 }
@@ -311,12 +318,45 @@ void lift_own_limits(int leader, bool lifted)
     });
 }
 
-void mark_at_risk(int pid, bool at_risk)
+void mark_risk(int pid, Risk risk)
 {
     Books::amend([&](model::Time) {
         if (Holder *holder = find_holder(&Holder::pid, pid))
-            holder->at_risk = at_risk;
+            holder->risk = risk;
     });
+}
+
+Demand publish_pace(const Pace &pace)
+{
+    if (pace != current_pace())
+        Books::amend([&](model::Time now) {
+            header->pace = pace;
+            header->pace_published_at = now;
+        });
+
+    Demand demand;
+    pg::locked(header->lock, LW_EXCLUSIVE, [&] {
+        header->pace_published_at = pg::now();
+        for (const Holder &holder : holders()) {
+            if (options::autovacuum_max_boost > 1 && holder.shares_account()) {
+                demand.boost = true;
+                demand.full_boost = demand.full_boost || holder.risk.is_favored;
+            }
+            demand.lag = demand.lag || holder.max_lag().count() > 0;
+        }
+        header->idle_supervisor = demand.boost || demand.lag ? nullptr : MyLatch;
+    });
+    return demand;
+}
+
+Pace current_pace()
+{
+    Pace pace;
+    pg::locked(header->lock, LW_SHARED, [&] {
+        if (pg::now() - header->pace_published_at <= pace_life)
+            pace = header->pace;
+    });
+    return pace;
 }
 
 void waive_account()

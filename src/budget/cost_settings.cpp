@@ -30,6 +30,19 @@ const config_int &limit_setting()
     return *reinterpret_cast<const config_int *>(setting);
 }
 
+const config_int &lag_setting()
+{
+    static const config_generic *setting;
+    if (setting == nullptr)
+        setting = pg::find_setting("parvac.max_replica_lag");
+    return *reinterpret_cast<const config_int *>(setting);
+}
+
+model::Seconds as_lag(int milliseconds)
+{
+    return std::chrono::milliseconds(milliseconds);
+}
+
 template <typename T> std::optional<T> if_pinned(GucSource source, T value)
 {
     return is_pinned(source) ? std::optional(value) : std::nullopt;
@@ -41,7 +54,14 @@ template <typename T> std::optional<T> if_pinned(GucSource source, T value)
 CostSettings CostSettings::current()
 {
     return {delay_setting().reset_val, limit_setting().reset_val, autovacuum_vac_cost_delay,
-            autovacuum_vac_cost_limit};
+            autovacuum_vac_cost_limit, as_lag(lag_setting().reset_val)};
+}
+
+model::Rate CostSettings::autovacuum_rate() const
+{
+    CostSource source;
+    source.autovacuum = true;
+    return source.terms(*this).rate;
 }
 
 CostSource CostSource::for_manual_vacuum()
@@ -49,6 +69,7 @@ CostSource CostSource::for_manual_vacuum()
     CostSource source;
     source.pinned_delay_ms = if_pinned(delay_setting().gen.source, VacuumCostDelay);
     source.pinned_limit = if_pinned(limit_setting().gen.source, VacuumCostLimit);
+    source.pinned_max_lag = if_pinned(lag_setting().gen.source, as_lag(options::max_replica_lag));
     return source;
 }
 
@@ -58,6 +79,7 @@ CostSource CostSource::for_autovacuum(Relation table)
     source.autovacuum = true;
     source.pinned_delay_ms = if_pinned(delay_setting().gen.reset_source, delay_setting().reset_val);
     source.pinned_limit = if_pinned(limit_setting().gen.reset_source, limit_setting().reset_val);
+    source.pinned_max_lag = if_pinned(lag_setting().gen.source, as_lag(options::max_replica_lag));
 
     if (const AutoVacOpts *stored = options::autovacuum_options(table)) {
         if (stored->vacuum_cost_delay >= 0)

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "parvac/budget/payer.hpp"
+#include "parvac/budget/wal_ledger.hpp"
 #include "parvac/pg/clock.hpp"
 #include "parvac/pg/progress.hpp"
 
@@ -71,6 +72,7 @@ void Payer::begin(Relation table, RunKind kind, Command command, double weight)
     command_ = command;
     horizon_ = pg::FreezeHorizon::of(table);
     may_be_small_ = command == Command::vacuum;
+    wal_seen_ = pgWalUsage.wal_bytes;
     if (follows_failsafe)
         exempt_claim(leader_);
     intercept::start_metering(kind);
@@ -79,6 +81,7 @@ void Payer::begin(Relation table, RunKind kind, Command command, double weight)
 
 void Payer::end()
 {
+    take_wal();
     intercept::stop_metering();
     close_claim();
     tab_ = nullptr;
@@ -96,6 +99,7 @@ void Payer::join(const Invitation &invitation)
     leader_ = invitation.leader;
     kind_ = invitation.kind;
     horizon_ = invitation.horizon;
+    wal_seen_ = pgWalUsage.wal_bytes;
     intercept::start_metering_worker(invitation.cost_delay);
 }
 
@@ -105,6 +109,27 @@ bool Payer::is_small() const
                                 static_cast<std::uint64_t>(intercept::CostDelay::current().limit);
 }
 
+bool Payer::pays_for_wal() const
+{
+    if (!has_wal_ceiling())
+        return false;
+    const Standing standing = tab_->standing();
+    return !standing.is_exempt && !standing.is_above_ceiling;
+}
+
+bool Payer::is_throttled() const
+{
+    return top_rate().is_limited() || pays_for_wal();
+}
+
+std::uint64_t Payer::take_wal()
+{
+    const std::uint64_t bytes =
+        pgWalUsage.wal_bytes - std::exchange(wal_seen_, pgWalUsage.wal_bytes);
+    count_wal(bytes);
+    return bytes;
+}
+
 Debt Payer::charge(std::optional<Duration> limit)
 {
     held_back_ += intercept::take_balance();
@@ -112,6 +137,8 @@ Debt Payer::charge(std::optional<Duration> limit)
     if (may_be_small_)
         return {};
 
+    if (const std::uint64_t bytes = take_wal(); bytes > 0 && pays_for_wal())
+        wal_ticket_ = charge_wal(bytes);
     spend_.cost += static_cast<std::int64_t>(held_back_);
     return {tab_->charge(std::exchange(held_back_, 0)),
             limit ? std::optional(pg::now() + *limit) : std::nullopt};
@@ -122,13 +149,18 @@ bool Payer::sleep_towards(const Debt &debt)
     CHECK_FOR_INTERRUPTS();
     const Time start = pg::now();
     const std::uint64_t owed = tab_->owed(debt.ticket, start);
-    in_arrears_ = owed > 0;
+    const model::Seconds for_wal =
+        wal_ticket_ > 0 && pays_for_wal() ? wal_wait(wal_ticket_, start) : model::Seconds();
+    if (for_wal.count() <= 0)
+        wal_ticket_ = 0;
+    in_arrears_ = owed > 0 || wal_ticket_ > 0;
     if (!in_arrears_)
         return false;
 
     // At the top rate, since the others may leave their shares unused.
-    const auto slice = std::chrono::ceil<Duration>(std::min<model::Seconds>(
-        tab_->top_rate().time_for(static_cast<model::Cost>(owed)), tick_interval));
+    const model::Seconds for_cost = tab_->top_rate().time_for(static_cast<model::Cost>(owed));
+    const auto slice = std::chrono::ceil<Duration>(
+        std::min<model::Seconds>(std::max(for_cost, for_wal), tick_interval));
     if (!debt.deadline)
         sleep_on_latch(slice);
     else if (start < *debt.deadline && InterruptPending == 0 && PostmasterIsAlive())
@@ -137,7 +169,8 @@ bool Payer::sleep_towards(const Debt &debt)
         return false;
 
     const Duration length = pg::now() - start;
-    tab_->add_sleep(length);
+    tab_->add_sleep(length,
+                    for_wal > for_cost ? model::SleepCause::wal_rate : tab_->standing().held_by);
     spend_.asleep += length;
     sleeps_++;
     return true;
@@ -157,7 +190,7 @@ void Payer::check_ages()
 {
     // The server checks only now and then, and in the leader.
     if (command_ == Command::vacuum && (failsafe_fired() || horizon_.failsafe_is_due())) {
-        if (!tab_->is_exempt())
+        if (!tab_->standing().is_exempt)
             exempt_claim(leader_);
         if (!IsParallelWorker())
             intercept::outlast_failsafe();
@@ -166,7 +199,7 @@ void Payer::check_ages()
     // Asleep, an autovacuum keeps a worker from the old tables, and an ANALYZE keeps its snapshot.
     if (is_automatic(kind_) || command_ == Command::analyze) {
         const bool at_risk = pg::FreezeHorizon::of_cluster().failsafe_is_due();
-        if (at_risk != tab_->has_own_limits_lifted())
+        if (at_risk != tab_->standing().has_own_limits_lifted)
             lift_own_limits(leader_, at_risk);
     }
 }
@@ -193,7 +226,7 @@ Spend Payer::total_spend() const
 
 bool Payer::failsafe_fired() const
 {
-    return tab_->is_exempt() || intercept::server_failsafe_fired();
+    return tab_->standing().is_exempt || intercept::server_failsafe_fired();
 }
 
 } // namespace parvac::budget

@@ -30,10 +30,12 @@ bool is_on(const Conditions &conditions)
 // What one more vacuum would get of the shared account.
 double share_of_newcomer(std::span<const monitor::RunView> vacuums)
 {
+    const bool has_favored =
+        std::ranges::any_of(vacuums, &budget::Risk::is_favored, &monitor::RunView::risk);
     const auto others = std::ranges::count_if(vacuums, [](const monitor::RunView &run) {
-        return is_automatic(run.identity.kind) && !run.is_favored;
+        return is_automatic(run.identity.kind) && !run.risk.is_favored;
     });
-    return (std::ranges::any_of(vacuums, &monitor::RunView::is_favored) ? 0.1 : 1) / (others + 1);
+    return (has_favored ? 0.1 : 1) / (others + 1);
 }
 
 bool is_ripe(const TableTraits &table, const TableWatch &watch, bool autovacuum_has_worker,

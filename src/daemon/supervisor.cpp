@@ -9,6 +9,7 @@
 #include "parvac/daemon/health.hpp"
 #include "parvac/daemon/lanes.hpp"
 #include "parvac/daemon/mailbox.hpp"
+#include "parvac/daemon/pace.hpp"
 #include "parvac/daemon/shared_queue.hpp"
 #include "parvac/daemon/skip_notices.hpp"
 #include "parvac/daemon/supervisor.hpp"
@@ -134,6 +135,7 @@ void supervise()
         ConfigReloadPending = 1;
 
     bool is_in_activity = false;
+    bool was_woken = false;
     model::Time next_tick;
     while (ShutdownRequestPending == 0) {
         beat();
@@ -149,14 +151,22 @@ void supervise()
             pg::appear_in_activity();
             is_in_activity = true;
         }
-        next_tick = is_recovering ? pg::now() + recovery_poll_interval : keep_queue(next_tick);
+        model::Time next_look = pg::now() + recovery_poll_interval;
+        if (!is_recovering) {
+            if (was_woken || pg::now() >= next_tick)
+                next_tick = keep_queue(next_tick);
+            next_look = next_tick;
+            guarded([&] { next_look = std::min(next_look, keep_pace(was_woken)); });
+        }
         MemoryContextReset(round_context);
 
         const auto nap = std::chrono::ceil<std::chrono::milliseconds>(
-            std::clamp<model::Duration>(next_tick - pg::now(), 0s, tick_interval));
-        (void)WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, nap.count(),
-                        PG_WAIT_EXTENSION);
-        ResetLatch(MyLatch);
+            std::clamp<model::Duration>(next_look - pg::now(), 0s, tick_interval));
+        was_woken = (WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+                               nap.count(), PG_WAIT_EXTENSION) &
+                     WL_LATCH_SET) != 0;
+        if (was_woken)
+            ResetLatch(MyLatch);
     }
 }
 
@@ -165,7 +175,7 @@ void supervise()
 void request_shared_memory()
 {
     pg::request_shared_regions(
-        {&health_region, &lanes_region, &mailbox_region, &shared_queue_region});
+        {&health_region, &lanes_region, &mailbox_region, &pace_region, &shared_queue_region});
 }
 
 void install()

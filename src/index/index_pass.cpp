@@ -21,6 +21,45 @@ namespace
 
 using plan::Phase;
 
+void make_plan(Vacuum &run, std::span<plan::IndexFacts> facts)
+{
+    run.pass.plan = plan::plan_pass(facts, run.pass.phase, run.policy,
+                                    {run.payer.top_rate(), run.disk_wait().per_page()});
+    run.pass.lowest_rate = budget::Tab::of(run.leader).fair_rate();
+}
+
+void follow_plan(Vacuum &run, const IndexVacuumInfo &info)
+{
+    run.worker_count().planned += run.pass.plan.workers;
+    if (run.pass.plan.workers > 0) {
+        ParallelPass(run, info).lead();
+        // Parallel mode held back any reload, which may make the server's failsafe due.
+        run.settle();
+    }
+}
+
+void drop_private_dead_set(Pass &pass)
+{
+    if (pass.dead_words != nullptr)
+        pfree(std::exchange(pass.dead_words, nullptr));
+    // One that has failed is not tried again.
+    if (std::exchange(pass.dead_set, std::nullopt))
+        pass.dead_set_tried = false;
+}
+
+// For the indexes that are left.
+void plan_again(Vacuum &run, const IndexVacuumInfo &info)
+{
+    Pass &pass = run.pass;
+    const bool measures = pass.plan.worth_measuring;
+    pfree(pass.plan.jobs.data());
+    make_plan(run, pass.plan.facts);
+    pass.plan.worth_measuring = measures;
+    if (pass.plan.workers > 0)
+        drop_private_dead_set(pass);
+    follow_plan(run, info);
+}
+
 void begin_pass(Vacuum &run, Phase phase, const IndexVacuumInfo &info,
                 const DeadLookup &server_lookup)
 {
@@ -34,8 +73,7 @@ void begin_pass(Vacuum &run, Phase phase, const IndexVacuumInfo &info,
     run.passes_begun++;
     run.pass.phase = phase;
     run.pass.server_lookup = server_lookup;
-    run.pass.plan = plan::plan_pass(am::describe(run.relations, phase, run.kind), phase, run.policy,
-                                    {run.payer.top_rate(), run.disk_wait().per_page()});
+    make_plan(run, am::describe(run.relations, phase, run.kind));
     if (phase == Phase::bulk_delete) {
         run.time.index_passes++;
         run.dead_items_in_passes +=
@@ -44,13 +82,8 @@ void begin_pass(Vacuum &run, Phase phase, const IndexVacuumInfo &info,
     monitor::show_new_pass();
     forecast_pass(run);
 
-    run.worker_count().planned += run.pass.plan.workers;
     run.explain_serial(run.pass.plan.reason);
-    if (run.pass.plan.workers > 0) {
-        ParallelPass(run, info).lead();
-        // Parallel mode held back any reload, which may make the server's failsafe due.
-        run.settle();
-    }
+    follow_plan(run, info);
 }
 
 void end_pass(Vacuum &run)
@@ -61,8 +94,7 @@ void end_pass(Vacuum &run)
                                pg::vacuum_memory(run.kind));
         intercept::call_at_next_delay_point();
     }
-    if (pass.dead_words != nullptr)
-        pfree(pass.dead_words);
+    drop_private_dead_set(pass);
     pass.plan.free();
     pass = {};
 }
@@ -145,6 +177,8 @@ IndexBulkDeleteResult *serve(Vacuum &run, Phase phase, IndexVacuumInfo &info,
     pass.serving_since = pg::now();
     if (place == 0)
         begin_pass(run, phase, info, server_lookup);
+    while (!index.result.filled && run.has_outgrown_plan())
+        plan_again(run, info);
     index.stats = index.result.filled ? take_result(index) : run_now(run, place, info);
     stop_clocks(run);
 

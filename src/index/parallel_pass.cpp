@@ -258,6 +258,10 @@ void ParallelPass::do_own_share()
         shared_.run_task(run_, *task, run_.table, run_.relations[task->index],
                          run_.indexes[task->index].methods, info_.strategy);
         run_.tick();
+        // A context launches its workers only once, so those that have left need a new one. While
+        // one is still at work, the leader would be idle until then.
+        if (run_.has_outgrown_plan() && look_at_workers() == 0)
+            break;
     }
 }
 
@@ -295,8 +299,8 @@ int ParallelPass::look_at_workers()
     dismiss_if_stuck(blocked);
     plan::keep_pool_places(running);
     monitor::show_workers(running);
-    pg::report_indexes_processed(
-        static_cast<int>(std::ranges::count_if(shared_.tasks, &Task::is_done)));
+    pg::report_indexes_processed(run_.pass.finished + static_cast<int>(std::ranges::count_if(
+                                                          shared_.tasks, &Task::is_done)));
     return running;
 }
 
@@ -329,6 +333,7 @@ void ParallelPass::collect_results()
             run_.indexes[task.index].result = {true, task.stats};
             run_.record_result(task.index, effort, task.stats ? &*task.stats : nullptr);
             intercept::add_usage(task.usage);
+            run_.payer.skip_wal(task.usage.wal.wal_bytes);
             run_.time.on_disk += task.on_disk;
             run_.workers_usage.add(task.usage);
         } else if (task.started_at != model::Time{}) {

@@ -1,4 +1,6 @@
 #include "parvac/index/participant.hpp"
+#include "parvac/intercept/server_state.hpp"
+#include "parvac/io/wal_nudge.hpp"
 #include "parvac/pg/clock.hpp"
 
 namespace parvac::index
@@ -28,10 +30,11 @@ bool Participant::handle_delay(std::chrono::nanoseconds asked)
     if (self == nullptr)
         return false;
     const bool prefetching = self->read_ahead();
+    io::nudge_wal_writer();
 
     // With a buffer locked, others are waiting. With GIN's pending list locked, inserts could
     // outrun the flush for ever. So the sleep is then no longer than the server's own would be.
-    const bool throttled = self->payer.top_rate().is_limited();
+    const bool throttled = self->payer.is_throttled();
     std::optional<Duration> limit;
     if (throttled && (!INTERRUPTS_CAN_BE_PROCESSED() || self->is_flushing_pending_list()))
         limit = intercept::CostDelay::current().delay_ms > 0 ? asked : Duration::zero();
@@ -49,6 +52,7 @@ void Participant::enter()
 void Participant::leave()
 {
     end_index();
+    intercept::write_back_early(false);
     current_participant = nullptr;
 }
 
@@ -111,6 +115,7 @@ void Participant::keep_up(Duration timed_by_server)
         return;
     next_tick_ = now + budget::tick_interval;
     payer.check_ages();
+    intercept::write_back_early(payer.is_boosted());
     on_tick();
     payer.report_delay_time(timed_by_server);
 }

@@ -28,6 +28,7 @@ void Vacuum::on_tick()
 {
     if (pass.parallel != nullptr)
         pass.parallel->look_at_workers();
+    pass.lowest_rate = std::min(pass.lowest_rate, budget::Tab::of(leader).fair_rate());
     update_forecast(*this);
     stop_yielding_if_old();
 }
@@ -47,6 +48,12 @@ void Vacuum::stop_yielding_if_old()
 io::DiskWait Vacuum::disk_wait() const
 {
     return io::DiskClock::read(payer).since(disk_clock_at_start, waiting_for_workers);
+}
+
+bool Vacuum::has_outgrown_plan() const
+{
+    return !policy.requested && pass.lowest_rate.is_limited() &&
+           budget::Tab::of(leader).fair_rate().per_second >= 2 * pass.lowest_rate.per_second;
 }
 
 monitor::WorkerCount &Vacuum::worker_count()
@@ -74,6 +81,7 @@ void Vacuum::record_result(int index, const Effort &effort, const IndexBulkDelet
 {
     record_effort(index, effort);
     pass.finished++;
+    pass.plan.facts[index].is_done = true;
     if (forecaster)
         forecaster->finish_index(index, static_cast<model::Cost>(effort.cost));
 

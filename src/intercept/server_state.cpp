@@ -8,6 +8,7 @@
 extern "C" {
 #include "executor/instrument.h"
 #include "pgstat.h"
+#include "storage/bufmgr.h"
 #include "storage/proc.h"
 #include "tcop/tcopprot.h"
 }
@@ -57,6 +58,18 @@ void refund_hits(std::int64_t count, bool local_buffers)
     if (int64 *hits = pg::vacuum_report_hits())
         *hits -= count;
     VacuumCostBalance -= static_cast<int>(count) * VacuumCostPageHit;
+}
+
+void write_back_early(bool early)
+{
+    static bool is_ours;
+    constexpr int pages = 512 * 1024 / BLCKSZ;
+    if (early && backend_flush_after == 0) {
+        backend_flush_after = pages;
+        is_ours = true;
+    } else if (!early && std::exchange(is_ours, false) && backend_flush_after == pages) {
+        backend_flush_after = 0;
+    }
 }
 
 BufferAccessStrategy make_ring(int pages)

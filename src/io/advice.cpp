@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <utility>
 
+#include <sys/uio.h>
+
 #include "parvac/intercept/metering.hpp"
 #include "parvac/io/advice.hpp"
 
@@ -17,6 +19,15 @@ namespace
 // needs.
 constexpr std::chrono::milliseconds lead_time{20};
 constexpr double widest_window = 16 * 1024 * 1024 / BLCKSZ;
+
+// In pages.
+constexpr BlockNumber least_stretch = widest_window;
+constexpr BlockNumber probe_distance = 16;
+
+off_t offset_of(BlockNumber block)
+{
+    return off_t{block % RELSEG_SIZE} * BLCKSZ;
+}
 
 } // namespace
 
@@ -38,6 +49,11 @@ std::int64_t window_for(model::Rate rate)
 
 bool Adviser::add(BlockNumber block)
 {
+    if (block != stretch_end_)
+        stretch_start_ = block;
+    stretch_end_ = block + 1;
+    if (leaves_stretches_ && block - stretch_start_ >= least_stretch)
+        return false;
     if (relation_.shared_buffer_of(block))
         return false;
     if (block != first_ + count_ || count_ == pages_per_advice || block % RELSEG_SIZE == 0) {
@@ -48,22 +64,44 @@ bool Adviser::add(BlockNumber block)
     return true;
 }
 
-void Adviser::flush()
+bool Adviser::open_segment_of(BlockNumber block)
 {
-    const BlockNumber count = std::exchange(count_, 0);
-    if (count == 0)
-        return;
-
-    if (const BlockNumber segment = first_ / RELSEG_SIZE; segment != segment_) {
+    if (const BlockNumber segment = block / RELSEG_SIZE; segment != segment_) {
         close();
         char *path = relation_.segment_path(segment);
         file_ = PathNameOpenFile(path, O_RDONLY | PG_BINARY);
         segment_ = segment;
         pfree(path);
     }
-    if (file_ >= 0)
-        (void)FilePrefetch(file_, off_t{first_ % RELSEG_SIZE} * BLCKSZ, count * BLCKSZ,
-                           WAIT_EVENT_DATA_FILE_PREFETCH);
+    return file_ >= 0;
+}
+
+void Adviser::flush()
+{
+    const BlockNumber count = std::exchange(count_, 0);
+    if (count > 0 && open_segment_of(first_))
+        (void)FilePrefetch(file_, offset_of(first_), count * BLCKSZ, WAIT_EVENT_DATA_FILE_PREFETCH);
+}
+
+bool Adviser::is_cached(BlockNumber block)
+{
+    char byte = 0;
+    const iovec buffer = {&byte, 1};
+    return open_segment_of(block) &&
+           preadv2(FileGetRawDesc(file_), &buffer, 1, offset_of(block), RWF_NOWAIT) == 1;
+}
+
+bool Adviser::follow(BlockNumber reading, model::Rate rate)
+{
+    leaves_stretches_ = kernel_credit_ >= 0 && window_for(rate) >= widest_window;
+    const BlockNumber probe = reading + probe_distance;
+    if (!leaves_stretches_ || probe < stretch_start_ + least_stretch || probe >= stretch_end_ ||
+        relation_.shared_buffer_of(probe))
+        return true;
+
+    kernel_credit_ = is_cached(probe) ? std::min(kernel_credit_ + 1, 32) : kernel_credit_ - 3;
+    leaves_stretches_ = kernel_credit_ >= 0;
+    return leaves_stretches_;
 }
 
 void Adviser::close()

@@ -39,7 +39,8 @@ void HeapPrefetch::advance(model::Rate rate)
     const HeapPosition position = is_on() ? HeapPosition::current() : HeapPosition{};
     if (position.pass == HeapPass::none)
         return;
-    if (position.pass != pass_ || position.block >= next_) {
+    if (!adviser_.follow(position.block, rate) || position.pass != pass_ ||
+        position.block >= next_) {
         pass_ = position.pass;
         next_ = position.block + 1;
         gap_ = 0;

@@ -49,6 +49,9 @@ void IndexPrefetch::advance(model::Rate rate)
         return;
 
     const std::int64_t touched = pg::pages_touched() - touched_before_;
+    if (order_ == ReadOrder::physical &&
+        !adviser_.follow(std::min<std::int64_t>(touched, next_), rate))
+        next_ = std::min<std::int64_t>(touched, next_);
     const std::int64_t window = window_for(rate);
     const std::int64_t end = std::min<std::int64_t>(
         window + touched * (order_ == ReadOrder::unknown ? pages_per_touch : 1), pages_);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <cstddef>
 
 namespace parvac::model
@@ -36,7 +37,7 @@ const char *name_of(Outcome outcome)
 const char *name_of(Limit limit)
 {
     return look_up(std::array{"none", "budget", "ceiling", "one index", "workers", "memory", "heap",
-                              "disk", "horizon", "indexes"},
+                              "disk", "horizon", "indexes", "replica lag", "wal rate"},
                    limit);
 }
 
@@ -47,6 +48,11 @@ const char *name_of(SerialReason reason)
                                      "budget", "pool full", "no worker slot", "no memory",
                                      "earlier failure", "no index pass"}),
         reason);
+}
+
+Duration Sleeps::total() const
+{
+    return std::accumulate(by_cause.begin(), by_cause.end(), Duration::zero());
 }
 
 void TimeSpent::add_index(Duration time)
@@ -60,8 +66,12 @@ Limit limited_by(const TimeSpent &time, bool held_back)
 {
     if (held_back)
         return Limit::horizon;
-    if (5 * time.asleep > time.process_time)
-        return 2 * time.under_ceiling > time.asleep ? Limit::ceiling : Limit::budget;
+    if (5 * time.asleep.total() > time.process_time) {
+        constexpr std::array limits = {Limit::budget, Limit::ceiling, Limit::replica_lag,
+                                       Limit::wal_rate};
+        const auto &by_cause = time.asleep.by_cause;
+        return limits[std::ranges::max_element(by_cause) - by_cause.begin()];
+    }
     if (time.index_passes > 1)
         return Limit::memory;
     if (time.elapsed < brief)

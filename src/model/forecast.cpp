@@ -197,7 +197,8 @@ Cost Forecaster::heap_page_price(double pages, double rounds) const
     for (const IndexWork &index : survey_.indexes)
         read_in += index.read_by_pass ? index.pages * (1 - index.buffered.resident) : 0;
     const double gone = read_in > last_.ring_pages ? absent : 0;
-    return heap_cost_.ratio(std::lerp(prices.hit, prices.miss + prices.dirty, gone) + prices.hit, pages);
+    return heap_cost_.ratio(std::lerp(prices.hit, prices.miss + prices.dirty, gone) + prices.hit,
+                            pages);
 }
 
 Forecaster::Dead Forecaster::dead_to_come() const

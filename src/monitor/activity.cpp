@@ -187,7 +187,7 @@ std::span<RunView> running_vacuums(WithIndexes with_indexes)
             view.indexes = indexes;
             view.leader = static_cast<int>(leader);
             view.freeze = run.freeze;
-            view.is_favored = tab.is_at_risk();
+            view.risk = tab.standing().risk;
             view.phase = phase_of(*run.status);
             if (run.forecast) {
                 view.fraction_done = run.forecast->fraction_done;

@@ -67,7 +67,7 @@ PARVAC_SQL_FUNCTION(parvac_activity_1_1)
         const RunIdentity &id = run.identity;
         ArrayType *blocked = waits.blocked_by(run.pid);
         add_run(result, run, started_by(id.kind), name_of(id.reason), owner_name(id),
-                run.is_favored || run.is_at_risk(ARR_NDIM(blocked) > 0), run.phase,
+                run.risk.nears_failsafe || run.is_at_risk(ARR_NDIM(blocked) > 0), run.phase,
                 run.fraction_done, expected_end(run), blocked);
     }
     return 0;

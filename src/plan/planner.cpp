@@ -166,7 +166,7 @@ PassPlan plan_pass(std::span<IndexFacts> facts, Phase phase, const WorkerPolicy 
 
     std::size_t job_count = 0;
     for (int i = 0; i < std::ssize(facts); i++) {
-        if (!runs_alone(facts[i].restriction))
+        if (!runs_alone(facts[i].restriction) && !facts[i].is_done)
             plan.jobs[job_count++] = describe_job(i, facts[i], phase, conditions);
     }
     plan.jobs = plan.jobs.first(job_count);

@@ -122,15 +122,14 @@ monitor::RunRecord sum_up(index::Vacuum &run, Outcome outcome)
     time.elapsed = pg::now() - run.started_at;
     time.process_time += time.elapsed - run.waiting_for_workers;
     time.on_disk += run.disk_wait().time;
-    time.asleep = spend.asleep;
-    time.under_ceiling = spend.under_ceiling;
+    time.asleep = budget::Tab::of(run.leader).sleeps();
     for (const monitor::IndexRecord &index : run.index_records)
         time.add_index(index.elapsed);
 
     monitor::RunRecord record;
     record.identity = run.identity;
     record.elapsed = time.elapsed;
-    record.asleep = time.asleep;
+    record.asleep = spend.asleep;
     record.cost = spend.cost;
     // The server has added the workers' by now.
     record.wal_bytes = static_cast<std::int64_t>(pgWalUsage.wal_bytes - run.wal_bytes_at_start);

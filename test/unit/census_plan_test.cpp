@@ -48,10 +48,10 @@ TEST(CensusPlan, TakesNoneOfAnIdleDatabase)
 TEST(CensusPlan, TakesNoneWhereAutovacuumWouldNotLook)
 {
     constexpr Ages freeze_ages = {200, 400};
-    EXPECT_TRUE(is_dormant(false, {200, 400}, freeze_ages));
+    EXPECT_TRUE(is_dormant(false, {180, 360}, freeze_ages));
     EXPECT_FALSE(is_dormant(true, {}, freeze_ages));
-    EXPECT_FALSE(is_dormant(false, {201, 0}, freeze_ages));
-    EXPECT_FALSE(is_dormant(false, {0, 401}, freeze_ages));
+    EXPECT_FALSE(is_dormant(false, {181, 0}, freeze_ages));
+    EXPECT_FALSE(is_dormant(false, {0, 361}, freeze_ages));
     EXPECT_FALSE(CensusNeed::of(with(&CensusRecord::dormant), start, naptime, full));
 }
 

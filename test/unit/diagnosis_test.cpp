@@ -41,16 +41,16 @@ template <typename Enum> std::string names_of()
 
 TEST(Diagnosis, BlamesTheBudgetForAFifthOfTheTimeAsleep)
 {
-    EXPECT_EQ(limit_if(&TimeSpent::asleep, 3999ms), Limit::workers);
-    EXPECT_EQ(limit_if(&TimeSpent::asleep, 4001ms), Limit::budget);
+    EXPECT_EQ(limit_if(&TimeSpent::asleep, Sleeps{{3999ms}}), Limit::workers);
+    EXPECT_EQ(limit_if(&TimeSpent::asleep, Sleeps{{4001ms}}), Limit::budget);
 }
 
-TEST(Diagnosis, BlamesTheCeilingForMostOfTheSleep)
+TEST(Diagnosis, BlamesWhatHasCausedMostOfTheSleep)
 {
-    TimeSpent time = busy_with_indexes;
-    time.asleep = 10s;
-    EXPECT_EQ(limit_if(&TimeSpent::under_ceiling, 4999ms, time), Limit::budget);
-    EXPECT_EQ(limit_if(&TimeSpent::under_ceiling, 5001ms, time), Limit::ceiling);
+    EXPECT_EQ(limit_if(&TimeSpent::asleep, Sleeps{{5001ms, 4999ms}}), Limit::budget);
+    EXPECT_EQ(limit_if(&TimeSpent::asleep, Sleeps{{4999ms, 5001ms}}), Limit::ceiling);
+    EXPECT_EQ(limit_if(&TimeSpent::asleep, Sleeps{{2s, 2s, 3s, 2s}}), Limit::replica_lag);
+    EXPECT_EQ(limit_if(&TimeSpent::asleep, Sleeps{{2s, 2s, 2s, 3s}}), Limit::wal_rate);
 }
 
 TEST(Diagnosis, BlamesMemoryForASecondPassUnlessItSlept)
@@ -59,7 +59,7 @@ TEST(Diagnosis, BlamesMemoryForASecondPassUnlessItSlept)
     time.index_passes = 2;
     EXPECT_EQ(limited_by(time), Limit::memory);
     EXPECT_EQ(limit_if(&TimeSpent::in_indexes, 4s, time), Limit::memory);
-    EXPECT_EQ(limit_if(&TimeSpent::asleep, 10s, time), Limit::budget);
+    EXPECT_EQ(limit_if(&TimeSpent::asleep, Sleeps{{10s}}, time), Limit::budget);
 }
 
 TEST(Diagnosis, BlamesNothingForABriefVacuum)
@@ -105,13 +105,13 @@ TEST(Diagnosis, BlamesTheDiskForHalfOfTheTimeUnlessItSlept)
     EXPECT_EQ(limit_if(&TimeSpent::on_disk, 9999ms), Limit::workers);
     time.on_disk = 10001ms;
     EXPECT_EQ(limited_by(time), Limit::disk);
-    EXPECT_EQ(limit_if(&TimeSpent::asleep, 5s, time), Limit::budget);
+    EXPECT_EQ(limit_if(&TimeSpent::asleep, Sleeps{{5s}}, time), Limit::budget);
 }
 
 TEST(Diagnosis, BlamesTheHorizonBeforeAllElse)
 {
     TimeSpent time = busy_with_indexes;
-    time.asleep = 19s;
+    time.asleep = {{19s}};
     EXPECT_EQ(limited_by(time, true), Limit::horizon);
     EXPECT_EQ(limited_by({}, true), Limit::horizon);
 }
@@ -120,7 +120,7 @@ TEST(Diagnosis, KeepsTheNumberAndNameOfEachValue)
 {
     EXPECT_EQ(names_of<Outcome>(), "0=completed;1=failsafe;2=canceled;3=failed;");
     EXPECT_EQ(names_of<Limit>(), "0=none;1=budget;2=ceiling;3=one index;4=workers;5=memory;6=heap;"
-                                 "7=disk;8=horizon;9=indexes;");
+                                 "7=disk;8=horizon;9=indexes;10=replica lag;11=wal rate;");
     EXPECT_EQ(names_of<SerialReason>(),
               "1=disabled;2=temporary table;3=too little work;4=budget;5=pool full;"
               "6=no worker slot;7=no memory;8=earlier failure;9=no index pass;");

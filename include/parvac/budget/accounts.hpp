@@ -8,7 +8,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "parvac/budget/cost_settings.hpp"
+#include "parvac/budget/holder.hpp"
+#include "parvac/model/diagnosis.hpp"
 #include "parvac/pg/memory.hpp"
 
 namespace parvac::budget
@@ -19,7 +20,17 @@ extern const pg::SharedRegion accounts_region;
 struct Spend {
     std::int64_t cost = 0;
     model::Duration asleep{};
-    model::Duration under_ceiling{}; // of the time asleep
+};
+
+// As of the last pour.
+struct Standing {
+    model::SleepCause held_by = model::SleepCause::budget;
+    Risk risk;
+    bool is_exempt = false;
+    bool has_own_limits_lifted = false;
+    bool is_above_ceiling = false;
+    bool is_boosted = false;
+    bool unused = false;
 };
 
 // One vacuum's side of the ledger, named by its leader's backend number.
@@ -34,32 +45,24 @@ public:
     // What is still to be granted of a ticket, after a pour if one is due.
     std::uint64_t owed(std::uint64_t ticket, model::Time now);
 
-    void add_sleep(model::Duration time);
+    void add_sleep(model::Duration time, model::SleepCause cause);
 
     [[nodiscard]] model::Rate top_rate();
     [[nodiscard]] model::Rate fair_rate();
-    [[nodiscard]] bool is_exempt();
-    [[nodiscard]] bool is_at_risk();
-    [[nodiscard]] bool has_own_limits_lifted();
+    [[nodiscard]] Standing standing();
     [[nodiscard]] Spend spend();
+    [[nodiscard]] model::Sleeps sleeps();
 
 private:
     friend class Books;
 
     pg_atomic_uint64 charged_;
     pg_atomic_uint64 granted_;
-    pg_atomic_uint64 asleep_;
-    pg_atomic_uint64 under_ceiling_;
+    std::array<pg_atomic_uint64, model::Sleeps().by_cause.size()> asleep_;
     pg_atomic_uint64 top_rate_;
     pg_atomic_uint64 fair_rate_;
-    pg_atomic_uint32 held_by_ceiling_;
-    pg_atomic_uint32 exempt_;
-    pg_atomic_uint32 at_risk_;
-    pg_atomic_uint32 own_limits_lifted_;
+    pg_atomic_uint64 standing_;
 };
-
-// An ANALYZE without a cost delay is often part of a migration or a restore, and holds their locks.
-enum class UnderCeiling : std::uint8_t { always, if_throttled };
 
 // Gives this process a claim and an empty Tab.
 Tab &open_claim(const CostSource &source, double weight, UnderCeiling under_ceiling);
@@ -73,8 +76,20 @@ void exempt_claim(int leader);
 // Frees a claim from the ceiling and from a lower rate of its own, or holds it to them again.
 void lift_own_limits(int leader, bool lifted);
 
-// Gives a process's claim the share of a vacuum at risk, or takes that away.
-void mark_at_risk(int pid, bool at_risk);
+// For the supervisor.
+void mark_risk(int pid, Risk risk);
+
+// What the running vacuums need measured.
+struct Demand {
+    bool boost = false;
+    bool full_boost = false;
+    bool lag = false;
+};
+
+// The pace lapses unless it is published again within a few seconds. If nothing is needed, the
+// next claim that may need something sets the latch.
+Demand publish_pace(const Pace &pace);
+Pace current_pace();
 
 // From now on, this process's claim pays only the ceiling and not its account.
 void waive_account();

@@ -25,9 +25,12 @@ struct CostSettings {
     int limit = 0;
     double autovacuum_delay_ms = -1;
     int autovacuum_limit = -1;
+    model::Seconds max_lag{};
 
     // What this process sees, leaving aside any SET.
     static CostSettings current();
+
+    [[nodiscard]] model::Rate autovacuum_rate() const;
 };
 
 // What one vacuum brings along, and no reload overrides.
@@ -38,6 +41,7 @@ struct CostSource {
     // Set for the database, the role or the session.
     std::optional<double> pinned_delay_ms;
     std::optional<int> pinned_limit;
+    std::optional<model::Seconds> pinned_max_lag;
 
     static CostSource for_manual_vacuum();
 

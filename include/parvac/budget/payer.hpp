@@ -72,12 +72,21 @@ public:
     // The most that the claim can spend.
     [[nodiscard]] model::Rate top_rate() const { return tab_->top_rate(); }
 
+    // By cost or by WAL.
+    [[nodiscard]] bool is_throttled() const;
+    [[nodiscard]] bool is_boosted() const { return tab_->standing().is_boosted; }
+
+    // For WAL that the server now counts as this process's, though a worker has paid for it.
+    void skip_wal(std::uint64_t bytes) { wal_seen_ += bytes; }
+
     // Whether the failsafe has lifted all limits.
     [[nodiscard]] bool failsafe_fired() const;
 
 private:
     [[nodiscard]] std::uint64_t uncharged() const { return held_back_ + intercept::balance(); }
     [[nodiscard]] bool is_small() const;
+    [[nodiscard]] bool pays_for_wal() const;
+    std::uint64_t take_wal();
 
     Tab *tab_ = nullptr;
     int leader_ = 0;
@@ -87,6 +96,8 @@ private:
 
     Spend spend_;
     std::int64_t sleeps_ = 0;
+    std::uint64_t wal_seen_ = 0;
+    double wal_ticket_ = 0; // the last; 0 once it is granted
     bool in_arrears_ = false;
 
     // Nothing is charged until it is clear that the table is not a small one.

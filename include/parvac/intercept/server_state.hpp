@@ -27,6 +27,10 @@ void remove_usage(const pg::Usage &workers, model::RunKind kind);
 // page that parvac has read is then a hit for the server, which would else have read it.
 void refund_hits(std::int64_t count, bool local_buffers);
 
+// The kernel writes pages back half a minute late, when nobody can tell whose they were. This has
+// it begin at once, unless backend_flush_after does already.
+void write_back_early(bool early);
+
 // A ring of so many pages; null for 0.
 BufferAccessStrategy make_ring(int pages);
 

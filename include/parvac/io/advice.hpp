@@ -30,19 +30,34 @@ public:
     Adviser() = default;
     explicit Adviser(Relation relation) : relation_(pg::RelationFile::of(relation)) {}
 
-    // Takes pages in ascending order. False for one that is in shared buffers, and needs no read.
+    // Takes pages in ascending order. False for one that needs no advice.
     bool add(BlockNumber block);
 
     // Sends what add() has kept back to merge it.
     void flush();
 
+    // Along an unbroken stretch the kernel reads ahead by itself, into larger pieces of memory that
+    // are cheaper to copy and to write. So a fast vacuum leaves a long one to it, while it keeps
+    // up. To be called with the page that is being read, before any add(). If this says false, the
+    // kernel has fallen behind, and the pages from there on should be added again.
+    bool follow(BlockNumber reading, model::Rate rate);
+
     // Raises no error.
     void close();
 
 private:
+    bool open_segment_of(BlockNumber block);
+    bool is_cached(BlockNumber block);
+
     pg::RelationFile relation_;
     BlockNumber first_ = 0;
     BlockNumber count_ = 0;
+
+    BlockNumber stretch_start_ = 0;
+    BlockNumber stretch_end_ = 0;
+    bool leaves_stretches_ = false;
+    int kernel_credit_ = 8; // below 0, it is not relied on again
+
     BlockNumber segment_ = InvalidBlockNumber;
     File file_ = -1; // of that segment
 };

@@ -1,6 +1,8 @@
 // Why a vacuum took as long as it did. The history file holds these values: only append to them.
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "parvac/model/units.hpp"
@@ -27,6 +29,8 @@ enum class Limit : std::uint8_t {
     disk,
     horizon,
     indexes,
+    replica_lag,
+    wal_rate,
 };
 
 enum class SerialReason : std::uint8_t {
@@ -47,6 +51,16 @@ const char *name_of(Outcome outcome);
 const char *name_of(Limit limit);
 const char *name_of(SerialReason reason);
 
+// What has put a vacuum to sleep.
+enum class SleepCause : std::uint8_t { budget, ceiling, replica_lag, wal_rate };
+
+struct Sleeps {
+    std::array<Duration, 4> by_cause{};
+
+    Duration &operator[](SleepCause cause) { return by_cause[static_cast<std::size_t>(cause)]; }
+    [[nodiscard]] Duration total() const;
+};
+
 struct TimeSpent {
     Duration elapsed{};
     Duration in_indexes{};    // of the elapsed time
@@ -54,8 +68,7 @@ struct TimeSpent {
     Duration second_index{};  // the next longest
     Duration all_indexes{};   // summed over them
     Duration process_time{};  // summed over leader and workers, without waits for each other
-    Duration asleep{};        // of the process time
-    Duration under_ceiling{}; // of the time asleep
+    Sleeps asleep{};          // of the process time
     Duration on_disk{};       // of the process time: waiting for reads, writes and WAL
     int index_passes = 0;
 

@@ -48,7 +48,7 @@ struct RunView {
     const char *phase = nullptr; // as the server names it; null while track_activities is off
     std::optional<double> fraction_done;
     std::optional<model::Seconds> time_left;
-    bool is_favored = false; // by the ledger, for a risk
+    budget::Risk risk; // as the ledger has it
 
     [[nodiscard]] model::Seconds elapsed() const;
     [[nodiscard]] bool is_at_risk(bool blocks_a_session) const;

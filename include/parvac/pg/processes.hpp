@@ -15,6 +15,16 @@ struct ProcessFacts {
     [[nodiscard]] bool is_autovacuum() const;
 };
 
+// A client's session or its parallel worker. Any other process, and a vacuum, counts as idle.
+struct ClientState {
+    enum class Doing : uint8 { other, work, storage_wait };
+
+    Doing doing = Doing::other;
+    int pid = 0;
+
+    static ClientState of(int backend_number);
+};
+
 // Whether the server's own autovacuum could start one more worker.
 bool has_free_autovacuum_worker();
 

@@ -62,6 +62,7 @@ struct IndexFacts {
     io::ReadOrder read_order = io::ReadOrder::none;
     Outlook outlook = Outlook::as_last_time;
     model::Duration work_per_page{}; // a guess, for want of a timing
+    bool is_done = false;            // in this pass
     bool sleeps_only_locked = false; // each of its delay points may have a buffer locked
 };
 

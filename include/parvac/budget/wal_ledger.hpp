@@ -1,0 +1,31 @@
+// WAL as a second currency: one account for all vacuums, which parvac.max_wal_rate fills.
+//
+// Locking: one LWLock covers the account. Without a ceiling, nothing takes it.
+#pragma once
+
+#include <cstdint>
+
+#include "parvac/model/units.hpp"
+#include "parvac/pg/memory.hpp"
+
+namespace parvac::budget
+{
+
+extern const pg::SharedRegion wal_ledger_region;
+
+// In bytes a second; 0 for none.
+void set_wal_ceiling(double rate);
+bool has_wal_ceiling();
+
+// All that vacuums have written, whether it is charged or not.
+void count_wal(std::uint64_t bytes);
+std::uint64_t wal_written();
+
+// Returns a ticket, and for a ticket the time until it is granted, as a Tab does for cost.
+double charge_wal(std::uint64_t bytes);
+model::Seconds wal_wait(double ticket, model::Time now);
+
+// When a vacuum last had to wait.
+model::Time last_wal_wait();
+
+} // namespace parvac::budget

@@ -1,0 +1,60 @@
+// How many times their configured rate autovacuums may spend without harm to the clients.
+//
+// Harm is waiting, for the disk, WAL or a core, beyond what the same clients do at a boost of 1.
+// The boost rises gently while there is none and falls fast when there is. It goes back to 1 to
+// measure that baseline whenever the load has changed, and now and then regardless: else the
+// boosted state would become the baseline.
+//
+//   20 ┤      ╭──╮                                ╭───
+//      │     ╱   │      ╱╲╱╲╱╲╱╮ ╭╲╱╲            ╱
+//    1 ┼────╯    ╰─────╯       ╰─╯   ╰──────────╯
+//        no clients   a light load    a heavy one   none
+#pragma once
+
+#include <optional>
+
+#include "parvac/model/units.hpp"
+
+namespace parvac::model
+{
+
+inline constexpr std::chrono::milliseconds boost_step{250};
+
+// Over one step, as the mean number of sessions.
+struct ClientLoad {
+    double running = 0;
+    double waiting = 0;
+    double noise = 0; // the standard error of `waiting`
+};
+
+class BoostController
+{
+public:
+    // Returns the boost for the next step, from 1 to the most.
+    double step(std::optional<ClientLoad> load, Time now, double most);
+
+    [[nodiscard]] bool is_held_by_clients() const { return is_held_; }
+
+private:
+    struct Baseline {
+        ClientLoad load;
+        int steps = 0;
+        Time at{};
+
+        [[nodiscard]] bool resembles(const ClientLoad &other) const;
+        void add(const ClientLoad &more, Time now);
+    };
+
+    void follow_harm(const ClientLoad &load);
+    void measure_again(double then_resume);
+
+    double boost_ = 1;
+    double resume_at_ = 1;           // once the baseline is measured
+    double careful_from_ = infinity; // a little below where it last did harm
+    double recent_waiting_ = 0;
+    double excess_ = 0; // smoothed
+    bool is_held_ = false;
+    Baseline baseline_;
+};
+
+} // namespace parvac::model

@@ -1,0 +1,100 @@
+#include <span>
+
+#include "parvac/budget/wal_ledger.hpp"
+#include "parvac/model/ledger.hpp"
+#include "parvac/pg/clock.hpp"
+
+namespace parvac::budget
+{
+namespace
+{
+
+// A vacuum's WAL comes in bursts, between stretches with none.
+constexpr model::Duration credit_interval = std::chrono::milliseconds(100);
+
+struct Account {
+    pg_atomic_uint64 written{};
+    pg_atomic_uint32 has_ceiling{};
+    model::Ledger ledger;
+    model::Claim claim;
+    model::Time waited_at{};
+
+    void pour(model::Time now) { ledger.pour(std::span(&claim, 1), now); }
+};
+
+LWLock *lock;
+Account *account;
+
+} // namespace
+
+const pg::SharedRegion wal_ledger_region = {
+    "parvac WAL ledger",
+    [](pg::Carver &carver) { account = carver.take_one<Account>(); },
+    [](LWLock *region_lock) {
+        lock = region_lock;
+        pg_atomic_init_u64(&account->written, 0);
+        pg_atomic_init_u32(&account->has_ceiling, 0);
+    },
+};
+
+void set_wal_ceiling(double rate)
+{
+    if (rate <= 0 && !has_wal_ceiling())
+        return;
+    pg::locked(lock, LW_EXCLUSIVE, [&] {
+        account->pour(pg::now());
+        account->claim.terms = {rate > 0 ? model::Rate{rate} : model::Rate::unlimited(),
+                                credit_interval / 2}; // once as credit and once as reserve
+        account->ledger.rebalance(std::span(&account->claim, 1));
+        pg_atomic_write_u32(&account->has_ceiling, rate > 0 ? 1 : 0);
+    });
+}
+
+bool has_wal_ceiling()
+{
+    return pg_atomic_read_u32(&account->has_ceiling) != 0;
+}
+
+void count_wal(std::uint64_t bytes)
+{
+    if (bytes > 0)
+        pg_atomic_fetch_add_u64(&account->written, static_cast<int64>(bytes));
+}
+
+std::uint64_t wal_written()
+{
+    return pg_atomic_read_u64(&account->written);
+}
+
+double charge_wal(std::uint64_t bytes)
+{
+    double ticket = 0;
+    pg::locked(lock, LW_EXCLUSIVE, [&] {
+        // First, or a long time without any would pay for all of it.
+        account->pour(pg::now());
+        ticket = account->claim.charged += static_cast<double>(bytes);
+    });
+    return ticket;
+}
+
+model::Seconds wal_wait(double ticket, model::Time now)
+{
+    model::Seconds wait{};
+    pg::locked(lock, LW_EXCLUSIVE, [&] {
+        account->pour(now);
+        if (ticket > account->claim.granted) {
+            wait = account->claim.terms.rate.time_for(ticket - account->claim.granted);
+            account->waited_at = now;
+        }
+    });
+    return wait;
+}
+
+model::Time last_wal_wait()
+{
+    model::Time time;
+    pg::locked(lock, LW_SHARED, [&] { time = account->waited_at; });
+    return time;
+}
+
+} // namespace parvac::budget

@@ -1,0 +1,120 @@
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <utility>
+
+#include <unistd.h>
+
+#include "parvac/daemon/client_sensor.hpp"
+#include "parvac/pg/memory.hpp"
+#include "parvac/pg/processes.hpp"
+
+extern "C" {
+#include "storage/fd.h"
+#include "utils/memutils.h"
+}
+
+namespace parvac::daemon
+{
+namespace
+{
+
+// Each costs three system calls a step. These stand for the rest.
+constexpr int most_read_sessions = 64;
+constexpr int most_idle_steps = 8;
+
+} // namespace
+
+std::optional<ClientSensor::KernelTimes> ClientSensor::KernelTimes::of(int pid)
+{
+    FILE *file = AllocateFile(psprintf("/proc/%d/schedstat", pid), "r");
+    if (file == nullptr)
+        return std::nullopt;
+    long long running = 0;
+    long long runnable = 0;
+    // NOLINTNEXTLINE(cert-err34-c): the kernel writes these
+    const bool has_both = fscanf(file, "%lld %lld", &running, &runnable) == 2;
+    FreeFile(file);
+    if (!has_both || running == 0)
+        return std::nullopt;
+    return KernelTimes{model::Duration(running), model::Duration(runnable)};
+}
+
+ClientSensor::ClientSensor()
+{
+    MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
+    sessions_ = pg::palloc_span<Session>(MaxBackends);
+    MemoryContextSwitchTo(previous);
+}
+
+void ClientSensor::restart()
+{
+    std::ranges::fill(sessions_, Session{});
+    read_at_.reset();
+}
+
+void ClientSensor::sample()
+{
+    int waiting = 0;
+    for (int number = 0; number < MaxBackends; number++) {
+        const pg::ClientState state = pg::ClientState::of(number);
+        if (state.doing == pg::ClientState::Doing::other)
+            continue;
+        Session &session = sessions_[number];
+        if (session.pid != state.pid)
+            session = {.pid = state.pid, .times = std::nullopt};
+        session.idle_steps = 0;
+        (state.doing == pg::ClientState::Doing::work ? session.samples : waiting)++;
+    }
+    samples_++;
+    waiting_sum_ += waiting;
+    waiting_squares_ += waiting * waiting;
+}
+
+std::optional<model::ClientLoad> ClientSensor::read(model::Time now)
+{
+    KernelTimes total;
+    int all_samples = 0;
+    int covered_samples = 0;
+    int files = 0;
+    for (Session &session : sessions_) {
+        const int samples = std::exchange(session.samples, 0);
+        all_samples += samples;
+        const bool is_read = session.pid != 0 && session.idle_steps++ < most_idle_steps &&
+                             files++ < most_read_sessions;
+        const auto before =
+            std::exchange(session.times, is_read ? KernelTimes::of(session.pid) : std::nullopt);
+        if (before && session.times) {
+            total.running += session.times->running - before->running;
+            total.runnable += session.times->runnable - before->runnable;
+            covered_samples += samples;
+        }
+        if (session.idle_steps > most_idle_steps)
+            session = {};
+    }
+
+    const std::optional<model::Time> since = std::exchange(read_at_, now);
+    const double samples = std::exchange(samples_, 0);
+    const double sum = std::exchange(waiting_sum_, 0);
+    const double squares = std::exchange(waiting_squares_, 0);
+    if (!since || samples == 0)
+        return std::nullopt;
+
+    // Sessions that the kernel was not asked about are taken to do as the others. If there are none
+    // of those, all that is known is that not more can run than there are cores.
+    const model::Seconds time = now - *since;
+    const double uncovered = (all_samples - covered_samples) / samples;
+    const model::Seconds measured = total.running + total.runnable;
+    const double running_share = covered_samples > 0 && measured.count() > 0
+                                     ? total.running / measured
+                                     : std::min(static_cast<double>(sysconf(_SC_NPROCESSORS_ONLN)) /
+                                                    std::max(uncovered, 1.0),
+                                                1.0);
+
+    const double mean = sum / samples;
+    return model::ClientLoad{total.running / time + uncovered * running_share,
+                             total.runnable / time + uncovered * (1 - running_share) + mean,
+                             std::sqrt(std::max(squares / samples - mean * mean, 0.0) / samples)};
+}
+
+} // namespace parvac::daemon

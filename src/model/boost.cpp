@@ -1,0 +1,105 @@
+#include <algorithm>
+#include <cmath>
+
+#include "parvac/model/boost.hpp"
+
+namespace parvac::model
+{
+namespace
+{
+
+// A session that waits for a twentieth of the time, or fifty for a thousandth, notice nothing.
+constexpr double unnoticeable = 0.05;
+// Of the clients' whole time.
+constexpr double tolerated_share = 0.02;
+
+constexpr int baseline_steps = 4;
+constexpr std::chrono::seconds baseline_life{20};
+
+constexpr int steps_to_most = 10; // with nobody to harm
+constexpr double rise = 1.12;
+constexpr double careful_rise = 1.02;
+constexpr double fall = 0.7;
+
+bool is_sane(const ClientLoad &load)
+{
+    const auto in_range = [](double sessions) { return sessions >= 0 && sessions < 1e6; };
+    return in_range(load.running) && in_range(load.waiting) && in_range(load.noise);
+}
+
+} // namespace
+
+bool BoostController::Baseline::resembles(const ClientLoad &other) const
+{
+    return std::max(load.running, other.running) < 2 * std::min(load.running, other.running) + 0.02;
+}
+
+void BoostController::Baseline::add(const ClientLoad &more, Time now)
+{
+    steps = steps > 0 && resembles(more) ? steps + 1 : 1;
+    const double weight = 1.0 / std::min(steps, 2 * baseline_steps);
+    load.running = std::lerp(load.running, more.running, weight);
+    load.waiting = std::lerp(load.waiting, more.waiting, weight);
+    at = now;
+}
+
+void BoostController::measure_again(double then_resume)
+{
+    boost_ = 1;
+    resume_at_ = then_resume;
+    baseline_.steps = 0;
+    excess_ = 0;
+}
+
+void BoostController::follow_harm(const ClientLoad &load)
+{
+    // More work brings more waiting.
+    const ClientLoad &base = baseline_.load;
+    const double expected = base.waiting * (load.running + 0.01) / (base.running + 0.01);
+    const double tolerance =
+        std::max(unnoticeable, tolerated_share * (expected + load.running)) + 1.5 * load.noise;
+    excess_ = std::lerp(excess_, std::max(load.waiting - expected, -2 * tolerance), 0.4);
+
+    if (excess_ <= tolerance) {
+        boost_ *= boost_ < careful_from_ ? rise : careful_rise;
+        return;
+    }
+    boost_ *= excess_ > 3 * tolerance ? fall * fall : fall;
+    careful_from_ = boost_;
+    excess_ = tolerance / 2;
+    if (boost_ < rise)
+        measure_again(1);
+}
+
+double BoostController::step(std::optional<ClientLoad> load, Time now, double most)
+{
+    is_held_ = true;
+    if (!load || !is_sane(*load)) {
+        measure_again(1);
+        return boost_;
+    }
+    if (boost_ <= 1)
+        baseline_.add(*load, now);
+    recent_waiting_ = std::max(load->waiting, 0.6 * recent_waiting_);
+
+    if (recent_waiting_ <= unnoticeable) {
+        is_held_ = false;
+        careful_from_ = infinity;
+        boost_ *= std::pow(most, 1.0 / steps_to_most);
+    } else if (boost_ <= 1) {
+        if (baseline_.steps >= baseline_steps)
+            boost_ = std::max(resume_at_, rise);
+    } else if (!baseline_.resembles(*load)) {
+        careful_from_ = infinity;
+        measure_again(1);
+    } else if (now - baseline_.at > baseline_life) {
+        measure_again(boost_);
+    } else {
+        follow_harm(*load);
+    }
+    boost_ = std::clamp(boost_, 1.0, most);
+    is_held_ = is_held_ && boost_ < most;
+    return boost_;
+}
+
+} // namespace parvac::model
