@@ -87,10 +87,10 @@ struct RowCounts {
 
 struct Assessment {
     Reason reason = Reason::none; // as if autovacuum were on
-    bool needs_analyze = false;   // whatever the reason
     double score = 0;             // the greatest ratio of a count or age to its threshold
     Ages ages;
-    Ages freeze_ages; // those that apply to this table
+    Ages freeze_ages;           // those that apply to this table
+    bool needs_analyze = false; // whatever the reason
 };
 
 Assessment assess(const TableFacts &table, const RowCounts &counts, const Limits &settings,
