@@ -88,9 +88,11 @@ subtest 'a logical subscriber' => sub {
     set_conf( $node, 'parvac.lag_standbys' => '*, sub' );
     rates_are( $FLOOR, 'but counts where it is named' );
 
+    push @indexes, create_paced_table( $node, 'risky', 1 );
+    hold_step( $node, 'bulkdelete', $indexes[-1] );
     use_xids( $node, 106_000 );
-    rates_are( $FULL, 'vacuums at risk of the failsafe are not slowed' );
-    lag_is( q{> '1 s'}, 'although the lag is still there' );
+    push @jobs, start_sql( $node, 'VACUUM risky' );
+    rates_are( "$FLOOR Infinity", 'a vacuum at risk of the failsafe is not slowed' );
     kill 'CONT', $worker;
     $subscriber->stop;
 };

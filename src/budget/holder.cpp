@@ -38,7 +38,7 @@ model::Terms Holder::terms(const Pace &pace) const
     terms.above_ceiling = is_above_ceiling();
     terms.weight = weight;
     terms.exempt = exempt;
-    terms.at_risk = risk.is_favored;
+    terms.favor = risk.is_favored ? 1 + (risk.goes_first ? 1 : 0) : 0;
     return terms;
 }
 

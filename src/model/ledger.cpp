@@ -125,16 +125,18 @@ void trim_reserve(Cost &reserve, Rate rate, Duration interval)
 
 void favor_claims_at_risk(std::span<Claim> claims)
 {
-    double favored = 0;
-    double others = 0;
-    for (const Claim &claim : claims) {
-        if (in_shared_account(claim))
-            (claim.terms.at_risk ? favored : others) +=
-                claim.terms.weight * claim.terms.rate.per_second;
-    }
-    for (Claim &claim : claims) {
-        if (in_shared_account(claim) && claim.terms.at_risk)
-            claim.terms.weight *= std::max(9 * others / favored, 1.0);
+    for (const int favor : {2, 1}) {
+        double favored = 0;
+        double others = 0;
+        for (const Claim &claim : claims) {
+            if (in_shared_account(claim) && claim.terms.favor >= favor - 1)
+                (claim.terms.favor >= favor ? favored : others) +=
+                    claim.terms.weight * claim.terms.rate.per_second;
+        }
+        for (Claim &claim : claims) {
+            if (in_shared_account(claim) && claim.terms.favor >= favor)
+                claim.terms.weight *= std::max(9 * others / favored, 1.0);
+        }
     }
 }
 

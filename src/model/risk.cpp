@@ -12,21 +12,29 @@ constexpr Seconds shortest_sample{1};
 
 using Counter = std::int32_t Ages::*;
 
+struct Race {
+    double age;
+    double failsafe_age;
+    double ids_until_end; // 0 without a forecast
+    bool can_gain;
+
+    static Race of(const FreezeTask &task, const RiskReadings &now, Counter counter)
+    {
+        const double age = ages_of(task.frozen, now.next).*counter;
+        const double used = ages_of(task.next, now.next).*counter;
+        // Haste is of no use to a vacuum that will leave the table about as old as it is.
+        const double gain = age - ages_of(task.horizon, now.next).*counter;
+        return {age, static_cast<double>(now.failsafe_ages.*counter),
+                used * (now.time_left.value_or(Seconds()) / std::max(now.elapsed, shortest_sample)),
+                100 * gain > age};
+    }
+};
+
 bool nears_failsafe(const FreezeTask &task, const RiskReadings &now, Counter counter)
 {
-    const double age = ages_of(task.frozen, now.next).*counter;
-    const double failsafe_age = now.failsafe_ages.*counter;
-
-    // Haste is of no use to a vacuum that will leave the table about as old as it is.
-    const double gain = age - ages_of(task.horizon, now.next).*counter;
-    if (100 * gain <= age)
-        return false;
-    if (2 * age > failsafe_age)
-        return true;
-
-    const double used = ages_of(task.next, now.next).*counter;
-    return now.time_left &&
-           age + used * (*now.time_left / std::max(now.elapsed, shortest_sample)) > failsafe_age;
+    const Race race = Race::of(task, now, counter);
+    return race.can_gain &&
+           (2 * race.age > race.failsafe_age || race.age + race.ids_until_end > race.failsafe_age);
 }
 
 } // namespace
@@ -35,6 +43,19 @@ bool is_at_risk(const FreezeTask &task, const RiskReadings &now)
 {
     return (task.prevents_wraparound && now.blocks_a_session) ||
            nears_failsafe(task, now, &Ages::xid) || nears_failsafe(task, now, &Ages::mxid);
+}
+
+std::optional<double> slack_if_pressed(const FreezeTask &task, const RiskReadings &now,
+                                       bool was_pressed)
+{
+    std::optional<double> least;
+    for (const Counter counter : {&Ages::xid, &Ages::mxid}) {
+        const Race race = Race::of(task, now, counter);
+        const double slack = race.failsafe_age - race.age;
+        if (race.can_gain && (was_pressed || 2 * race.ids_until_end > slack))
+            least = std::min(least.value_or(slack), slack);
+    }
+    return least;
 }
 
 bool would_be_at_risk(Ages ages, Ages failsafe_ages, IdRates rates, Seconds expected)

@@ -144,10 +144,14 @@ model::Seconds RunView::elapsed() const
     return std::chrono::microseconds(GetCurrentTimestamp() - identity.started_at);
 }
 
+model::RiskReadings RunView::risk_readings(bool blocks_a_session) const
+{
+    return {pg::next_ids(), pg::failsafe_ages(), elapsed(), time_left, blocks_a_session};
+}
+
 bool RunView::is_at_risk(bool blocks_a_session) const
 {
-    return model::is_at_risk(
-        freeze, {pg::next_ids(), pg::failsafe_ages(), elapsed(), time_left, blocks_a_session});
+    return model::is_at_risk(freeze, risk_readings(blocks_a_session));
 }
 
 std::span<RunView> running_vacuums(WithIndexes with_indexes)

@@ -3,8 +3,9 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
+#include <cmath>
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "parvac/model/ledger.hpp"
@@ -71,6 +72,7 @@ private:
         bool freezes = false;
         bool taken_for_short = false;
         bool at_risk = false;
+        bool goes_first = false;
         model::Seconds started_at{};
         model::Rate rate = budget;
     };
@@ -199,33 +201,52 @@ private:
             steps_behind_long++;
     }
 
-    [[nodiscard]] bool is_at_risk(const Run &run) const
+    // Counted back from a fixed next XID.
+    [[nodiscard]] std::pair<model::FreezeTask, model::RiskReadings> race_of(const Run &run) const
     {
-        // Counted back from a fixed next XID.
         constexpr std::uint32_t next = 3'000'000'000;
         const model::Seconds elapsed = now_ - run.started_at;
         const auto ago = [&](double xids) {
             return model::Ids{next - static_cast<std::uint32_t>(std::min(xids, 2e9)), 1};
         };
         const model::Ids at_start = ago(xid_rate * elapsed.count());
-        return model::is_at_risk({ago(run.table->age), at_start, at_start},
-                                 {ago(0), failsafe_ages, elapsed, run.rate.time_for(run.left)});
+        return {{ago(run.table->age), at_start, at_start},
+                {ago(0), failsafe_ages, elapsed, run.rate.time_for(run.left)}};
     }
 
-    void spend()
+    std::vector<Run *> weigh_risks()
     {
         std::vector<Run *> runs;
-        std::vector<model::Claim> claims;
+        Run *first = nullptr;
+        double least_slack = model::infinity;
         for (std::vector<Run> *group : {&lanes_, &workers_}) {
             for (Run &run : *group) {
                 if (run.table == nullptr)
                     continue;
-                run.at_risk = run.at_risk || is_at_risk(run);
                 runs.push_back(&run);
-                claims.push_back(
-                    {{.rate = budget, .shared = true, .at_risk = run.at_risk}, 0, 0, 0, {}, {}});
+                const auto [task, readings] = race_of(run);
+                run.at_risk = run.at_risk || is_at_risk(task, readings);
+                const auto slack =
+                    slack_if_pressed(task, readings, std::exchange(run.goes_first, false));
+                if (run.at_risk && slack && *slack < least_slack) {
+                    first = &run;
+                    least_slack = *slack;
+                }
             }
         }
+        if (first != nullptr)
+            first->goes_first = true;
+        return runs;
+    }
+
+    void spend()
+    {
+        const std::vector<Run *> runs = weigh_risks();
+        std::vector<model::Claim> claims(runs.size());
+        for (std::size_t i = 0; i < runs.size(); i++)
+            claims[i].terms = {.rate = budget,
+                               .shared = true,
+                               .favor = (runs[i]->at_risk ? 1 : 0) + (runs[i]->goes_first ? 1 : 0)};
         favor_claims_at_risk(claims);
         model::Ledger().rebalance(claims);
 

@@ -106,8 +106,8 @@ TEST(FreezeAhead, StopsYieldingAMinuteEarlyAtMost)
 TEST(Favor, GivesNineTenthsOfTheSharedAccountAndKeepsOtherWeights)
 {
     std::array<Claim, 4> claims{};
-    claims[0].terms = {.rate = {1000}, .weight = 1, .shared = true, .at_risk = true};
-    claims[1].terms = {.rate = {1000}, .weight = 2, .shared = true, .at_risk = true};
+    claims[0].terms = {.rate = {1000}, .weight = 1, .shared = true, .favor = 1};
+    claims[1].terms = {.rate = {1000}, .weight = 2, .shared = true, .favor = 1};
     claims[2].terms = {.rate = {1000}, .weight = 1, .shared = true};
     claims[3].terms = {.rate = {1000}, .weight = 4, .shared = true};
     favor_claims_at_risk(claims);

@@ -141,7 +141,7 @@ double highest_xid_rate(std::vector<SimulatedTable> tables)
 TEST(ScheduleOverDays, AvoidsTheFailsafeWhereAnyOrderCouldWithAMarginOfTwo)
 {
     int reached_without = 0;
-    test::for_many_cases(10, [&](Random &random) {
+    test::for_many_cases(12, [&](Random &random) {
         ClusterSimulation cluster;
         for (int i = random.between(4, 12); i > 0; i--)
             cluster.tables.push_back({.database = random.between(1U, 3U),

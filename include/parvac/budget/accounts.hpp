@@ -30,7 +30,6 @@ struct Standing {
     bool has_own_limits_lifted = false;
     bool is_above_ceiling = false;
     bool is_boosted = false;
-    bool unused = false;
 };
 
 // One vacuum's side of the ledger, named by its leader's backend number.

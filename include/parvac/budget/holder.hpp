@@ -15,6 +15,7 @@ enum class UnderCeiling : std::uint8_t { always, if_throttled };
 struct Risk {
     bool is_favored = false;     // in the shared account, and with the full boost
     bool nears_failsafe = false; // replica lag does not slow it
+    bool goes_first = false;     // among those that are favored
 
     bool operator==(const Risk &) const = default;
 };

@@ -32,7 +32,7 @@ struct Terms {
     bool shared = false;        // else, or if unlimited, it has an account of its own
     bool exempt = false;        // from every limit, the ceiling too
     bool above_ceiling = false; // held by its account alone, as are all who share that
-    bool at_risk = false;
+    int favor = 0;              // 1 if it is at risk, and 2 for the first of those
 };
 
 struct Claim {
@@ -47,7 +47,8 @@ struct Claim {
     bool held_by_ceiling = false;
 };
 
-// Raises the weights of the claims at risk until they have nine tenths of the shared account.
+// Raises the weights of the claims at risk until they have nine tenths of the shared account,
+// and that of the first among them until it has nine tenths of theirs.
 void favor_claims_at_risk(std::span<Claim> claims);
 
 // Before any change to the claims, their terms or the ceiling, pour; after it, rebalance.

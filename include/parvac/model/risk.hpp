@@ -27,7 +27,12 @@ struct RiskReadings {
 
 bool is_at_risk(const FreezeTask &task, const RiskReadings &now);
 
-// The same for a table that waits for its age, and that the horizon does not hold back.
+// For a vacuum that might not end before the failsafe at its present share, the IDs that are left.
+// Among vacuums at risk the one with the fewest goes first, or all could be too late together.
+std::optional<double> slack_if_pressed(const FreezeTask &task, const RiskReadings &now,
+                                       bool was_pressed);
+
+// Whether a table would be at risk that waits for its age, and that the horizon does not hold back.
 bool would_be_at_risk(Ages ages, Ages failsafe_ages, IdRates rates, Seconds expected);
 
 // The ages from which a vacuum no longer yields. Past the freeze age an autovacuum worker will wait

@@ -51,6 +51,7 @@ struct RunView {
     budget::Risk risk; // as the ledger has it
 
     [[nodiscard]] model::Seconds elapsed() const;
+    [[nodiscard]] model::RiskReadings risk_readings(bool blocks_a_session) const;
     [[nodiscard]] bool is_at_risk(bool blocks_a_session) const;
 };
 
