@@ -16,8 +16,9 @@ from bench.harness.server import Server, isolate_process
 from bench.harness.vacuum_report import DEFAULT_BUDGET, UNTHROTTLED, Budget, VacuumReport
 from bench.report.figures import Figure, Section
 from bench.report.tables import table
-from bench.scenarios import budget, disk
+from bench.scenarios import budget, disk, scheduler
 
+_QUEUE_SECONDS = 12
 _ROWS = 500_000
 _ROWS_ON_DISK = 1_000_000
 
@@ -33,6 +34,14 @@ def _on_disk(run: Run, limit: Budget) -> Iterator[Figure]:
     if limit.delay_ms:
         spend = Figure(f"{label}: spend over budget")
         yield results.figure(spend, lambda each: 1 / each.over_floor(limit))
+
+
+def _queue_table(run: Run) -> Iterator[Figure]:
+    label = f"a queue table for {_QUEUE_SECONDS} s beside three giants"
+    say(f"==> {label}")
+    results = scheduler.queue_beside_giants(run, _QUEUE_SECONDS)
+    yield results.figure(Figure(f"{label}: longest wait, s"), lambda each: each.longest_gap)
+    yield results.figure(Figure(f"{label}: peak MB"), lambda each: each.peak_megabytes)
 
 
 def _in_memory(run: Run) -> Iterator[Figure]:
@@ -70,6 +79,7 @@ def main(bindir: str, cache: str, user: str) -> int:
             figures = [
                 *_on_disk(run, DEFAULT_BUDGET),
                 *_on_disk(run, UNTHROTTLED),
+                *_queue_table(run),
                 *_in_memory(run),
                 *_throttled_vacuums(run),
             ]

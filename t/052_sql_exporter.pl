@@ -125,6 +125,8 @@ my %expected = (
     'parvac_queue_dead_rows{state=disabled}'                          => 1000,
     'parvac_horizon_holders{kind=statement}'                          => 3,
     'parvac_horizon_xid_age{kind=statement}'                          => 2,
+    'parvac_pace_boost{}'                                             => 1,
+    'parvac_pace_cost_rate{limited_by=budget}'                        => 'Infinity',
     'parvac_naptime_seconds{}'                                        => 1,
     'parvac_transaction_ids_total{}'                                  => $next_xid,
 

@@ -44,14 +44,14 @@ wait_until( $node, 'SELECT count(*) > 0 FROM parvac.queue' );
 my @roles    = qw(stranger owner monitor);
 my %expected = (
     ( map { $_ => 'rows rows rows' } qw(status read_status) ),
-    ( map { $_ => 'none rows rows' } qw(table_options read_table_options) ),
+    ( map { $_ => 'none rows rows' } qw(table_options read_table_options read_table_options_1_1) ),
     explain => 'denied rows rows',
     (
         map { ( $_ => 'denied denied rows', "read_$_" => 'denied denied rows' ) }
           qw(activity index_progress history index_history totals),
-          qw(queue horizon tables analyze_activity)
+          qw(queue horizon tables analyze_activity pace)
     ),
-    ( map { $_ => 'denied denied rows' } qw(read_activity_1_1 read_history_1_1) ),
+    ( map { $_ => 'denied denied rows' } qw(read_activity_1_1 read_history_1_1 read_totals_1_1) ),
     ( map { $_ => 'denied denied denied' } qw(set_cost_rate reset_history reset_table_options) ),
 );
 my %arguments = ( explain => q{'secret'}, set_cost_rate => "$pid, 5" );

@@ -45,7 +45,7 @@ SQL
     );
     like( $log, qr/Seq\ Scan\ on\ manual_$order/x, "$order: auto_explain logs a plan" );
     is(
-        sql( $node, "SELECT * FROM parvac.table_options WHERE relation = 'copy_$order'::regclass" ),
+        sql( $node, "SELECT relation, autovacuum_parallel_workers, cost_weight FROM parvac.table_options WHERE relation = 'copy_$order'::regclass" ),
         "copy_$order|1|3",
         "$order: table options are stored"
     );

@@ -1,13 +1,16 @@
 # Writers, DDL and vacuums run on a primary with a standby, under random cancels, terminations and
 # reloads. Each round ends in a crash, after which both servers' rows and indexes are checked.
 #
-# PARVAC_SOAK_SECONDS sets the duration, and PARVAC_SEED seeds every choice. The timing of the
-# processes differs from run to run all the same.
+# The scheduler is at work, and the tables pass their freeze age again and again.
+#
+# PARVAC_SOAK_SECONDS sets the duration. With PARVAC_SOAK_FAULTS it goes on, without a pause between
+# faults, until so many have struck. PARVAC_SEED seeds every choice; the timing of the processes
+# differs from run to run all the same.
 # Versions: 15 18
 use strict;
 use warnings;
 
-use List::Util qw(any);
+use List::Util qw(any sum);
 use ParvacTest qw(new_node sql wait_until start_sql finish_sql);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils qw(slurp_file);
@@ -16,7 +19,8 @@ use Test::More;
 use Time::HiRes qw(time sleep);
 
 my $SECONDS       = $ENV{PARVAC_SOAK_SECONDS} // 60;
-my $ROUND_SECONDS = 8;
+my $LEAST_FAULTS  = $ENV{PARVAC_SOAK_FAULTS}  // 0;
+my $ROUND_SECONDS = $LEAST_FAULTS ? 60 : 8;
 my $ROWS          = 3000;
 my $WRITERS       = 2;
 my @LOGGED        = qw(wide narrow roomy parted);
@@ -38,6 +42,9 @@ my $primary = new_node(
     'autovacuum_vacuum_cost_delay = 10ms',
     'autovacuum_vacuum_cost_limit = 100',
     'vacuum_cost_limit = 100',
+    'autovacuum_max_workers = 1',
+    'autovacuum_freeze_max_age = 100000',
+    'parvac.scheduler_workers = 3',
 );
 $primary->start;
 sql( $primary, 'CREATE EXTENSION parvac' );
@@ -132,7 +139,13 @@ sub vacuum_table {
       'SELECT pg_sleep(0.2)';
 }
 
-my @sessions = map { { step => $_ } } \&change_schema, \&vacuum_table, \&vacuum_table;
+sub use_xids {
+    return 'SET synchronous_commit = off',
+      'DO $$ BEGIN FOR i IN 1..3000 LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP; END $$',
+      'SELECT pg_sleep(0.3)';
+}
+
+my @sessions = map { { step => $_ } } \&use_xids, \&change_schema, \&vacuum_table, \&vacuum_table;
 for my $writer ( 0 .. $WRITERS - 1 ) {
     push @sessions, { step => sub { write_rows($writer) } };
 }
@@ -156,6 +169,7 @@ sub keep_sessions_busy {
 my %VICTIMS = (
     'manual leader' => 'SELECT pid FROM parvac.activity WHERE workers > 0 AND NOT is_autovacuum',
     'autovacuum leader' => 'SELECT pid FROM parvac.activity WHERE workers > 0 AND is_autovacuum',
+    'scheduled vacuum'  => q{SELECT pid FROM parvac.activity WHERE started_by = 'scheduler'},
     'any vacuum'        => 'SELECT pid FROM parvac.activity',
     'worker'            => q{SELECT worker_pid FROM parvac.index_progress
                              WHERE worker_pid <> pid AND state IN ('vacuuming', 'cleaning up')},
@@ -191,6 +205,10 @@ sub reload_settings {
         'parvac.autovacuum_max_parallel_workers' => [ 1,   2, 4 ],
         'parvac.autovacuum_pool_size'            => [ -1,  2 ],
         'parvac.max_cost_rate'                   => [ 0,   0, 20_000 ],
+        'parvac.scheduler_workers'               => [ 2,   3, 4 ],
+        'parvac.autovacuum_max_boost'            => [ 1,   5 ],
+        'parvac.max_wal_rate'                    => [ 0,   0, 2000 ],
+        'parvac.max_replica_lag'                 => [ 0,   50 ],
     );
     sql( $primary, join q{},
         map { "ALTER SYSTEM SET $_ = @{[ pick( @{ $choices{$_} } ) ]};" } sort keys %choices );
@@ -233,7 +251,7 @@ my %FAULTS = (
     'termination: supervisor' => sub { kill 'TERM', strike( 'supervisor', 'pid' ) || return 0 },
     'crash: standby'          => sub { crash_and_start($standby) },
 );
-for my $victim ( 'manual leader', 'autovacuum leader', 'worker' ) {
+for my $victim ( 'manual leader', 'autovacuum leader', 'scheduled vacuum', 'worker' ) {
     $FAULTS{"cancel: $victim"}      = sub { strike( $victim, 'pg_cancel_backend(pid)' ) eq 't' };
     $FAULTS{"termination: $victim"} = sub { strike( $victim, 'pg_terminate_backend(pid)' ) eq 't' };
 }
@@ -243,10 +261,13 @@ my %CRASHES = (
     'crash: SIGKILL of a worker'             => sub { kill_process('worker') },
     'crash: SIGKILL of a manual leader'      => sub { kill_process('manual leader') },
     'crash: SIGKILL of an autovacuum leader' => sub { kill_process('autovacuum leader') },
+    'crash: SIGKILL of a scheduled vacuum'   => sub { kill_process('scheduled vacuum') },
     'crash: immediate shutdown' => sub { strike( 'worker', 'pid' ) && crash_and_start($primary) },
 );
 
 my %struck = map { $_ => 0 } keys %FAULTS, keys %CRASHES;
+
+my %spared_until;
 
 # A random fault, from those that have not struck yet if there are any.
 sub inject_one_of {
@@ -255,6 +276,12 @@ sub inject_one_of {
     my @missing  = grep { !$struck{$_} } @all;
     my $kind = pick( @missing, @missing, @missing, $faults == \%CRASHES && @missing ? () : @all );
     keep_sessions_busy();
+
+    # Else one or the other would always be gone.
+    if ( $kind =~ /supervisor|standby/ && $struck{$kind} ) {
+        return 0 if time < ( $spared_until{$kind} // 0 );
+        $spared_until{$kind} = time + $ROUND_SECONDS / 2;
+    }
     return $faults->{$kind}->() && ++$struck{$kind};
 }
 
@@ -270,6 +297,8 @@ sub count_vacuums {
         'of those, autovacuums' =>
           q{outcome = 'completed' AND workers_launched > 0 AND is_autovacuum},
         'vacuums of several passes' => 'index_passes > 1',
+        q{the scheduler's}          => q{outcome = 'completed' AND started_by = 'scheduler'},
+        'vacuums for age' => q{outcome = 'completed' AND reason IN ('wraparound', 'freeze ahead')},
     );
     my @names   = keys %counts;
     my $filters = join ', ', map { "count(*) FILTER (WHERE $counts{$_})" } @names;
@@ -345,6 +374,8 @@ the database system is (?:starting up|shutting down|in recovery mode|not (?:yet 
 could not (?:receive data from WAL stream|send data to WAL stream|send end-of-streaming message)
 (?:could not start WAL streaming: ERROR:  )?replication slot "standby" is active
 connection to client lost
+(?:oldest xmin|cutoff for removing and freezing tuples) is far in the past
+table .* (?:is past its freeze age|will reach the wraparound failsafe)
 MESSAGES
 
 sub unexpected_messages {
@@ -365,13 +396,13 @@ sub unexpected_messages {
 
 my $end    = time + $SECONDS;
 my $rounds = 0;
-while ( time < $end || any { !$_ } values %struck ) {
+while ( time < $end || !$seen{'vacuums for age'} || any { !$_ } values %struck ) {
     die "not every kind of fault found a victim\n" if time > $end + $PATIENCE;
     sql( $primary, "TRUNCATE transient; CALL add_rows('transient', $ROWS)" );
     my $round_end = time + $ROUND_SECONDS;
     while ( time < $round_end ) {
         inject_one_of( \%FAULTS );
-        sleep rand 0.4;
+        sleep rand 0.4 if !$LEAST_FAULTS;
     }
     count_vacuums();
     until ( inject_one_of( \%CRASHES ) ) {
@@ -380,6 +411,7 @@ while ( time < $end || any { !$_ } values %struck ) {
     }
     finish_sql( delete $_->{job} ) for @sessions;
     servers_are_sound( 'rows and indexes are sound after crash ' . ++$rounds ) or last;
+    $end = time + 1 if sum( values %struck ) < $LEAST_FAULTS;
 }
 
 sql( $primary, 'ALTER SYSTEM RESET ALL' );
@@ -393,8 +425,9 @@ $_->stop for $primary, $standby;
 is( unexpected_messages($_), q{}, 'nothing unexpected in the log of the ' . $_->name )
   for $primary, $standby;
 cmp_ok( $seen{'of those, autovacuums'}, '>', 0, 'parallel autovacuums ran to their end' );
+cmp_ok( $seen{q{the scheduler's}},      '>', 0, q{and so did the scheduler's} );
 
-note "seed $seed, $SECONDS s";
+note "seed $seed, ", sum( values %struck ), ' faults';
 note sprintf '%6d  %s', $struck{$_}, $_ for sort keys %struck;
 note sprintf '%6d  %s', $seen{$_},   $_ for sort { $seen{$b} <=> $seen{$a} } keys %seen;
 

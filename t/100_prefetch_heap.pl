@@ -86,4 +86,15 @@ is_prefetched(
     passes => 2 * $rounds
 );
 
+subtest 'a long unbroken stretch' => sub {
+    create_paged_table( $node, 'long', 12_000 );
+    my $file = file_of( $node, 'long' );
+    my $scan = sub { sql( $node, 'VACUUM (DISABLE_PAGE_SKIPPING) long' ) };
+    make_cold($node);
+    cmp_ok( traffic_of( trace_of( $node, $scan, [] ), $file )->{advised},
+        '<=', 8192, "is left to the kernel's read-ahead after 64 MB" );
+    make_cold($node);
+    is_prefetched( trace_of( $node, $scan ), $file, 'unless that falls behind' );
+};
+
 done_testing();

@@ -58,7 +58,7 @@ CREATE TABLE orders_new (LIKE orders INCLUDING ALL);
 $copy_options
 DROP TABLE orders;
 ALTER TABLE orders_new RENAME TO orders;
-SELECT * FROM parvac.table_options WHERE relation = 'orders'::regclass;
+SELECT relation, autovacuum_parallel_workers, cost_weight FROM parvac.table_options WHERE relation = 'orders'::regclass;
 SQL
     'orders|1|3', 'the documented statement carries the options through a table swap'
 );

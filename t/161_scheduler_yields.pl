@@ -43,6 +43,11 @@ SQL
         is( ( finish_sql( start_sql( $node, $command ) ) )[1], q{}, $command );
     }
     sql( $node, 'DROP DATABASE duplicate' );
+
+    sql( $node, 'CREATE ROLE owner; CREATE DATABASE owned OWNER owner' );
+    $node->safe_psql( 'owned', dead_rows_table( 'brief', 99, 'autovacuum_vacuum_threshold = 0, parvac.naptime = 1' ) );
+    wait_until( $node, q{SELECT count(*) = 1 FROM pg_stat_activity WHERE datname = 'owned' AND backend_type = 'autovacuum worker' AND state = 'idle'} );
+    is( ( finish_sql( start_sql( $node, 'SET ROLE owner', 'DROP DATABASE owned WITH (FORCE)' ) ) )[1], q{}, 'an idle worker does not stop its owner' );
 };
 
 subtest 'freezing ahead' => sub {

@@ -89,8 +89,12 @@ subtest 'futile vacuums' => sub {
     sql( $node, 'ALTER TABLE held SET (autovacuum_analyze_threshold = 0, parvac.naptime = "1d")' );
     poll_is( $node, q{SELECT pg_stat_get_autoanalyze_count('held'::regclass)}, 1, 'nor is an analyze' );
 
+    set_conf( $node, autovacuum_naptime => '1d' );
+    sql( $node, 'ALTER TABLE held SET (parvac.naptime = 1); INSERT INTO held VALUES (0)' );
+    poll_is( $node, q{SELECT pg_stat_get_autoanalyze_count('held'::regclass)}, 2, "or the scheduler's" );
+
     release( $node, $holder );
-    run_is( $node, 'held', 'rows_removed, rows_left', '99|0', 'a pause of an hour ends when the horizon moves' );
+    run_is( $node, 'held', 'rows_removed, rows_left', '99|0', 'the pause ends when the horizon moves' );
 };
 
 done_testing();

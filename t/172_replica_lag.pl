@@ -88,11 +88,14 @@ subtest 'a logical subscriber' => sub {
     set_conf( $node, 'parvac.lag_standbys' => '*, sub' );
     rates_are( $FLOOR, 'but counts where it is named' );
 
-    push @indexes, create_paced_table( $node, 'risky', 1 );
-    hold_step( $node, 'bulkdelete', $indexes[-1] );
+    push @indexes, map { create_paced_table( $node, $_, 1 ) } qw(risky shared);
+    hold_step( $node, 'bulkdelete', @indexes[ -2, -1 ] );
     use_xids( $node, 106_000 );
     push @jobs, start_sql( $node, 'VACUUM risky' );
     rates_are( "$FLOOR Infinity", 'a vacuum at risk of the failsafe is not slowed' );
+    set_conf( $node, autovacuum_vacuum_cost_delay => 10 );
+    make_due( $node, 'shared' );
+    rates_are( '2000 Infinity 2000 Infinity 18000', 'in the shared account, it alone is spared' );
     kill 'CONT', $worker;
     $subscriber->stop;
 };

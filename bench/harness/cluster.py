@@ -43,6 +43,20 @@ BASE_SETTINGS: Settings = {
     "checkpoint_timeout": "1d",
 }
 
+# The defaults of autovacuum and of the scheduler, in place of those above and below.
+SCHEDULING: Settings = {
+    "shared_buffers": "256MB",
+    "max_worker_processes": 8,
+    "max_parallel_workers": 8,
+    "parvac.scheduler_workers": 2,
+    "autovacuum": "on",
+    "autovacuum_naptime": "1min",
+    "autovacuum_vacuum_threshold": 50,
+    "autovacuum_vacuum_scale_factor": 0.2,
+    "autovacuum_vacuum_insert_threshold": 1000,
+    "autovacuum_analyze_threshold": 50,
+}
+
 _HARNESS_SETTINGS: Settings = {
     "listen_addresses": "",
     "port": PORT,

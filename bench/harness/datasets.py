@@ -4,6 +4,7 @@ import hashlib
 import signal
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 from bench.harness.cluster import Side, running
@@ -16,13 +17,21 @@ _BUILD_SETTINGS = {
     "max_wal_size": "1GB",
     "wal_init_zero": "off",
     "wal_recycle": "off",
+    "autovacuum_freeze_max_age": 2_000_000_000,
 }
+
+
+@dataclass(frozen=True)
+class SkipToXid:
+    """In place of a statement. The server is stopped for it."""
+
+    xid: int
 
 
 @dataclass(frozen=True)
 class Dataset:
     name: str
-    statements: Sequence[str]
+    statements: Sequence[str | SkipToXid]
 
     def build(self, server: Server, cache: Path) -> Path:
         """Returns the data directory, building it unless the cache has it."""
@@ -33,18 +42,32 @@ class Dataset:
         with step(f"building data set {self.name}"), server.scratch(cache) as scratch:
             data = scratch / "data"
             server.run("initdb", "-D", data, "-U", SUPERUSER, "-A", "trust", "--no-sync")
-            # Only a clean stop keeps the counts of dead rows, which autovacuum goes by.
-            with running(server, data, Side.STOCK, _BUILD_SETTINGS, signal.SIGINT) as cluster:
-                cluster.sql.run("CREATE EXTENSION pg_prewarm; CREATE EXTENSION pg_buffercache")
-                cluster.sql.run("SELECT setseed(0.5)")
-                for statement in self.statements:
-                    cluster.sql.run(statement)
-                for catalog in cluster.sql.column(
-                    "SELECT relid::regclass FROM pg_stat_sys_tables WHERE schemaname = 'pg_catalog'"
-                ):
-                    cluster.sql.run(f"VACUUM {catalog}")
+            for skip, group in groupby(self.statements, _skip_in):
+                if skip:
+                    # To the start of a page of the commit log, which then need not exist.
+                    server.run("pg_resetwal", "-x", str(skip.xid // 32768 * 32768 + 32768), data)
+                else:
+                    _load(server, data, group)
             data.rename(path)
         return path
+
+
+def _skip_in(statement: str | SkipToXid) -> SkipToXid | None:
+    return statement if isinstance(statement, SkipToXid) else None
+
+
+def _load(server: Server, data: Path, statements: Iterable[str | SkipToXid]) -> None:
+    # Only a clean stop keeps the counts of dead rows, which autovacuum goes by.
+    with running(server, data, Side.STOCK, _BUILD_SETTINGS, signal.SIGINT) as cluster:
+        for extension in ("pg_prewarm", "pg_buffercache"):
+            cluster.sql.run(f"CREATE EXTENSION IF NOT EXISTS {extension}")
+        cluster.sql.run("SELECT setseed(0.5)")
+        for statement in statements:
+            cluster.sql.run(str(statement))
+        for catalog in cluster.sql.column(
+            "SELECT relid::regclass FROM pg_stat_sys_tables WHERE schemaname = 'pg_catalog'"
+        ):
+            cluster.sql.run(f"VACUUM {catalog}")
 
 
 def table(
@@ -62,6 +85,20 @@ def table(
         *(f"CREATE INDEX ON {name} {index}" for index in indexes),
         f"DELETE FROM {name} WHERE {dead}",
     ]
+
+
+def wide_table(name: str, pages: int) -> list[str]:
+    """No index, and on each page one row that stays and one that is deleted."""
+    options = "autovacuum_enabled = off, fillfactor = 10"
+    return table(name, 2 * pages, ["repeat('x', 300) AS padding"], [], "id % 2 = 0", options)
+
+
+def in_database(database: str, expression: str) -> str:
+    """A data set is built through one connection, so other databases are reached by dblink."""
+    return f"""SELECT dblink_exec(
+        format('host=%s port=%s user=%s dbname={database}',
+            current_setting('unix_socket_directories'), current_setting('port'), user),
+        {expression})"""
 
 
 def random_ints(count: int, values: int) -> list[str]:

@@ -3,7 +3,8 @@
 import re
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
@@ -98,6 +99,17 @@ class Run:
             with self.cluster(dataset, side, settings, cold_disk) as cluster:
                 self.record(results, label, side, measure(cluster))
         return results
+
+    def side_by_side(
+        self, label: str, dataset: Dataset, settings: Settings, measure: Callable[[Cluster], T]
+    ) -> "Comparison[T]":
+        """Measures the sides at once, for a long case that is timed by the clock, not the cores."""
+        dataset.build(self.server, self.cache)
+        with step(label), ThreadPoolExecutor() as threads, ExitStack() as stack:
+            sides = self.sides if self.wants(label) else ()
+            clusters = [stack.enter_context(self.cluster(dataset, s, settings)) for s in sides]
+            results = threads.map(measure, clusters)
+            return Comparison({side: [result] for side, result in zip(sides, results)})
 
     def record(self, results: "Comparison[T]", label: str, side: Contender, result: T) -> None:
         results.setdefault(side, []).append(result)

@@ -83,11 +83,12 @@ class Figure:
 
 @dataclass(frozen=True)
 class Timeline:
-    """Cost units a second against seconds."""
+    """A value against seconds. Each unit of a chart has a panel of its own."""
 
     chart: str
     side: str
     points: Sequence[tuple[float, float]]
+    unit: str = "cost units a second"
 
 
 @dataclass

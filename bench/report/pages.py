@@ -12,7 +12,9 @@ DISK_CHART = "Cold autovacuum in seconds"
 FLOOR_CHART = "Cold autovacuum over its floor"
 SPEED_CHART = "Speed table"
 BUDGET_CHART = "Spend over budget"
-PUBLISHED_CHARTS = (DISK_CHART, FLOOR_CHART, SPEED_CHART, BUDGET_CHART)
+QUEUE_CHART = "A queue table beside giants"
+PACE_CHART = "The boost as load comes and goes"
+PUBLISHED_CHARTS = (DISK_CHART, FLOOR_CHART, SPEED_CHART, BUDGET_CHART, QUEUE_CHART, PACE_CHART)
 
 
 def _by_scenario(sections: Sequence[Section]) -> dict[str, list[Section]]:
@@ -46,7 +48,8 @@ def publish(sections: Sequence[Section], folder: Path) -> dict[str, Path]:
     def published(section: Section) -> Section:
         figures = [each for each in section.figures if each.chart in PUBLISHED_CHARTS]
         figures = [replace(each, baseline=()) for each in figures]
-        return replace(section, figures=figures, timelines=[])
+        timelines = [each for each in section.timelines if each.chart in PUBLISHED_CHARTS]
+        return replace(section, figures=figures, timelines=timelines)
 
     return {
         title: path

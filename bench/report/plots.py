@@ -59,12 +59,22 @@ def _bars(title: str, rows: Sequence[tuple[str, Figure]], folder: Path) -> Path:
 
 
 def _lines(title: str, timelines: Sequence[Timeline], folder: Path) -> Path:
-    commands = ["set xlabel 'seconds'", "set ylabel 'cost units a second'", "set yrange [0:*]"]
-    plots = []
-    for side, timeline in {each.side: each for each in timelines}.items():
-        commands += [f"${side} << END", *(f"{x} {y}" for x, y in timeline.points), "END"]
-        plots.append(f"${side} with lines linewidth 2 linecolor '{_COLOURS[side]}' title '{side}'")
-    return _draw(title, folder, 340, [*commands, "plot " + ", ".join(plots)])
+    units = list(dict.fromkeys(each.unit for each in timelines))
+    end = max(x for each in timelines for x, _ in each.points)
+    commands = [f"set multiplot layout {len(units)},1", "set lmargin 12"]
+    commands += [f"set xrange [0:{end}]", "set yrange [0:*]"]
+    if len({each.side for each in timelines}) == 1:
+        commands.append("unset key")
+    for unit in units:
+        commands.append(f"set ylabel {_quote(unit)}")
+        if unit == units[-1]:
+            commands.append("set xlabel 'seconds'")
+        plots = []
+        for side, timeline in {each.side: each for each in timelines if each.unit == unit}.items():
+            commands += [f"${side} << END", *(f"{x} {y}" for x, y in timeline.points), "END"]
+            plots.append(f"${side} with lines lw 2 linecolor '{_COLOURS[side]}' title '{side}'")
+        commands += ["plot " + ", ".join(plots), "unset title"]
+    return _draw(title, folder, 180 + 160 * len(units), [*commands, "unset multiplot"])
 
 
 def plot(sections: Sequence[Section], folder: Path) -> dict[str, Path]:
@@ -77,7 +87,7 @@ def plot(sections: Sequence[Section], folder: Path) -> dict[str, Path]:
                 bars.setdefault(figure.chart, []).append((label, figure))
     lines: dict[str, list[Timeline]] = {}
     for timeline in sections[-1].timelines:
-        lines.setdefault(f"{timeline.chart}, on {sections[-1].server}", []).append(timeline)
+        lines.setdefault(timeline.chart, []).append(timeline)
     return {
         **{title: _bars(title, rows, folder) for title, rows in bars.items()},
         **{title: _lines(title, timelines, folder) for title, timelines in lines.items()},

@@ -4,41 +4,29 @@ Stock spends less than its limit on such a disk, and so disturbs less. To compar
 its limit is raised until it spends at parvac's rate. On the sparse table no limit is high enough.
 """
 
-import signal
-import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
-from statistics import median, quantiles
+from statistics import median
 
 from bench.harness.cluster import Cluster, Contender, Side
 from bench.harness.datasets import Dataset
 from bench.harness.disk import NETWORK_VOLUME, autovacuum, disk_cluster
-from bench.harness.progress import BenchError, step
+from bench.harness.pgbench import percentile_99, pgbench, pgbench_tables
+from bench.harness.progress import step
 from bench.harness.run import Comparison, Run, Scenario
 from bench.harness.vacuum_report import DEFAULT_BUDGET, Budget, VacuumReport
 from bench.report.figures import Figure, Target
 from bench.scenarios.disk import tables
 
 _LABEL = f"scattered, {NETWORK_VOLUME}"
-_ACCOUNTS_A_BRANCH = 100_000
 _HIGHEST_LIMIT = 10_000
 
 
 def _dataset(run: Run) -> Dataset:
     # So many accounts that nearly every transaction of a run finds its page cold.
-    branches = run.scaled(30)
     scattered = tables(run)["scattered"]
-    return Dataset(
-        f"{scattered.name}-pgbench",
-        [
-            *scattered.statements,
-            f"CREATE TABLE pgbench_branches AS SELECT generate_series(1, {branches}) AS bid",
-            f"""CREATE TABLE pgbench_accounts AS SELECT aid, 0 AS abalance, ''::char(84) AS filler
-                FROM generate_series(1, {branches * _ACCOUNTS_A_BRANCH}) aid""",
-            "ALTER TABLE pgbench_accounts ADD PRIMARY KEY (aid)",
-            "VACUUM (FREEZE, ANALYZE) pgbench_accounts",
-        ],
-    )
+    statements = [*scattered.statements, *pgbench_tables(run.scaled(30))]
+    return Dataset(f"{scattered.name}-pgbench", statements)
 
 
 @dataclass(frozen=True)
@@ -53,30 +41,12 @@ class _Beside:
 
 
 def _pgbench_beside(run: Run, cluster: Cluster) -> _Beside:
-    with run.server.scratch() as logs:
-        options = ["-nS", "-Mprepared", "-c8", "-R1000", "-T3600", "-l", f"--log-prefix={logs}/log"]
-        command = run.server.command("pgbench", *options, *cluster.client_arguments)
-        with subprocess.Popen(
-            command, cwd="/", stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-        ) as pgbench:
-            try:
-                report = autovacuum(cluster, "t")
-            finally:
-                # To pgbench, its time is up; any other signal would lose the end of its log.
-                pgbench.send_signal(signal.SIGALRM)
-            _, errors = pgbench.communicate()
-        if pgbench.returncode:
-            raise BenchError(f"pgbench failed: {errors.strip()}")
-        lines = [line.split() for log in logs.iterdir() for line in log.read_text().splitlines()]
+    with pgbench(run.server, cluster, "-S", "-c8", "-R1000") as transactions:
+        report = autovacuum(cluster, "t")
     end = report.logged_at or 0
-    milliseconds = [
-        int(latency) / 1000
-        for _, _, latency, _, second, microsecond, *_ in lines
-        if end - report.seconds <= int(second) + int(microsecond) / 1e6 <= end
-    ]
-    if len(milliseconds) < 100:
-        raise BenchError("the vacuum was too short for a 99th percentile; raise the scale")
-    return _Beside(report, median(milliseconds), quantiles(milliseconds, n=100)[98])
+    milliseconds = transactions.between(end - report.seconds, end)
+    slowest = percentile_99(milliseconds)
+    return _Beside(report, median(milliseconds), slowest)
 
 
 def _budget_for(rate: float, tried: Budget, reached: float) -> Budget:

@@ -1,7 +1,6 @@
 """What keeping the queue costs, and how well it foretells the failsafe."""
 
 import re
-import subprocess
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +8,8 @@ from pathlib import Path
 from statistics import median
 
 from bench.harness.cluster import Cluster, Side
-from bench.harness.datasets import Dataset
+from bench.harness.datasets import Dataset, in_database
+from bench.harness.pgbench import pgbench
 from bench.harness.progress import BenchError, step, wait_for
 from bench.harness.run import Run, Scenario
 from bench.report.figures import Figure, Target, at_most, between, exactly
@@ -23,12 +23,11 @@ _GROWTH = 10
 
 
 def _for_tables(database: str, count: int, statement: str) -> str:
-    """A data set is built through one connection, so other databases are reached by dblink."""
-    return f"""SELECT dblink_exec(
-        format('host=%s port=%s user=%s dbname={database}',
-            current_setting('unix_socket_directories'), current_setting('port'), user),
-        $do$ DO $$ BEGIN FOR i IN 1..{count} LOOP
-            EXECUTE format('{statement}', 'customer_orders_' || i); END LOOP; END $$ $do$)"""
+    return in_database(
+        database,
+        f"""$do$ DO $$ BEGIN FOR i IN 1..{count} LOOP
+            EXECUTE format('{statement}', 'customer_orders_' || i); END LOOP; END $$ $do$""",
+    )
 
 
 def _tenants(databases: int) -> Dataset:
@@ -216,15 +215,8 @@ def _failsafe(run: Run) -> Iterator[Figure]:
         holder.run("BEGIN; SELECT pg_current_xact_id()")
         cluster.sql.run("CREATE TABLE aging AS SELECT generate_series(1, 999); DELETE FROM aging")
         cluster.sql.run("SELECT pg_stat_force_next_flush()")
-        script = cluster.home / "script"
-        script.write_text("SELECT pg_current_xact_id()")
-        options = ["-n", f"-f{script}", f"-R{_XIDS_A_SECOND}", "-T86400"]
-        command = run.server.command("pgbench", *options, *cluster.client_arguments)
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd="/") as pgbench:
-            try:
-                pairs = _watch_table_age(cluster, failsafe_age)
-            finally:
-                pgbench.terminate()
+        with pgbench(run.server, cluster, f"-R{_XIDS_A_SECOND}", script="SELECT txid_current()"):
+            pairs = _watch_table_age(cluster, failsafe_age)
     errors = [100 * (foretold / true - 1) for foretold, true in pairs]
     yield Figure("failsafe_in, % off the true time", [between(-10, 10)], parvac=errors)
 

@@ -308,6 +308,44 @@ metrics:
     query: |
       SELECT count(*) AS tables FROM parvac.tables WHERE unfinished_in_a_row >= 3
 
+  - metric_name: parvac_put_off_total
+    type: counter
+    help: Futile autovacuums that were not run.
+    values:
+      - put_off
+    query: |
+      SELECT put_off FROM parvac.totals WHERE is_autovacuum
+
+  - metric_name: parvac_pace_boost
+    type: gauge
+    help: How many times their configured rate autovacuums may spend now.
+    values:
+      - boost
+    query_ref: pace
+
+  - metric_name: parvac_pace_cost_rate
+    type: gauge
+    help: Cost units a second that autovacuums may spend now, and what limits that.
+    key_labels:
+      - limited_by
+    values:
+      - cost_rate
+    query_ref: pace
+
+  - metric_name: parvac_pace_wal_bytes_per_second
+    type: gauge
+    help: WAL that all vacuums are writing.
+    values:
+      - wal_rate
+    query_ref: pace
+
+  - metric_name: parvac_pace_replica_lag_seconds
+    type: gauge
+    help: How far behind the slowest standby is that counts; 0 without one.
+    values:
+      - lag_seconds
+    query_ref: pace
+
   - metric_name: parvac_naptime_seconds
     type: gauge
     help: The setting autovacuum_naptime, for the alert rules.
@@ -375,6 +413,12 @@ queries:
                         'replication slot', 'standby feedback', 'temporary table']) AS kind
       LEFT JOIN parvac.horizon USING (kind)
       GROUP BY kind
+
+  - query_name: pace
+    query: |
+      SELECT boost, cost_rate, limited_by, wal_rate,
+             coalesce(extract(epoch FROM replica_lag), 0) AS lag_seconds
+      FROM parvac.pace
 
   - query_name: tables
     query: |

@@ -94,19 +94,40 @@ void offer_ceiling()
     }
 }
 
-// In an account, a vacuum cannot be spared alone. The others there have only a tenth of it anyway.
-Pace pace_for(const Holder &holder, bool shared_is_spared)
+// The shared account's rate is the mean of its members'. So while replica lag slows some, those
+// that it spares take nine tenths of the rate into accounts of their own.
+void set_apart_from_lag()
 {
-    return shared_is_spared && holder.shares_account() ? Pace{header->pace.boost} : header->pace;
+    const auto is_spared = [](const Holder &holder) {
+        return holder.risk.nears_failsafe && holder.shares_account();
+    };
+    const auto unslowed = [](const Holder &holder) {
+        return holder.terms({header->pace.boost}).rate.per_second;
+    };
+    const auto spared = static_cast<double>(std::ranges::count_if(holders(), is_spared));
+    if (spared == 0 || std::ranges::none_of(holders(), [&](const Holder &holder) {
+            return holder.shares_account() &&
+                   holder.terms(header->pace).rate.per_second < unslowed(holder);
+        }))
+        return;
+
+    for (std::size_t i = 0; i < header->claim_count; i++) {
+        const Holder &holder = holder_array[i];
+        model::Terms &terms = claim_array[i].terms;
+        if (is_spared(holder)) {
+            terms.shared = false;
+            terms.rate.per_second *= 0.9 / spared;
+        } else if (holder.shares_account()) {
+            terms.rate = std::min(terms.rate, {unslowed(holder) / 10});
+        }
+    }
 }
 
 void restate_terms()
 {
-    const bool shared_is_spared = std::ranges::any_of(holders(), [](const Holder &holder) {
-        return holder.risk.nears_failsafe && holder.shares_account();
-    });
     for (std::size_t i = 0; i < header->claim_count; i++)
-        claim_array[i].terms = holder_array[i].terms(pace_for(holder_array[i], shared_is_spared));
+        claim_array[i].terms = holder_array[i].terms(header->pace);
+    set_apart_from_lag();
     model::favor_claims_at_risk(claims());
     header->ledger.rebalance(claims());
 }

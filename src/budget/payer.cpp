@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "parvac/budget/payer.hpp"
-#include "parvac/budget/wal_ledger.hpp"
 #include "parvac/pg/clock.hpp"
 #include "parvac/pg/progress.hpp"
 
@@ -137,8 +136,7 @@ Debt Payer::charge(std::optional<Duration> limit)
     if (may_be_small_)
         return {};
 
-    if (const std::uint64_t bytes = take_wal(); bytes > 0 && pays_for_wal())
-        wal_ticket_ = charge_wal(bytes);
+    wal_debt_.uncharged += static_cast<double>(take_wal());
     spend_.cost += static_cast<std::int64_t>(held_back_);
     return {tab_->charge(std::exchange(held_back_, 0)),
             limit ? std::optional(pg::now() + *limit) : std::nullopt};
@@ -149,11 +147,10 @@ bool Payer::sleep_towards(const Debt &debt)
     CHECK_FOR_INTERRUPTS();
     const Time start = pg::now();
     const std::uint64_t owed = tab_->owed(debt.ticket, start);
-    const model::Seconds for_wal =
-        wal_ticket_ > 0 && pays_for_wal() ? wal_wait(wal_ticket_, start) : model::Seconds();
-    if (for_wal.count() <= 0)
-        wal_ticket_ = 0;
-    in_arrears_ = owed > 0 || wal_ticket_ > 0;
+    if (!pays_for_wal())
+        wal_debt_ = {};
+    const model::Seconds for_wal = wal_debt_.pay(start);
+    in_arrears_ = owed > 0 || for_wal.count() > 0;
     if (!in_arrears_)
         return false;
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <span>
 
 #include "parvac/budget/wal_ledger.hpp"
@@ -66,26 +67,27 @@ std::uint64_t wal_written()
     return pg_atomic_read_u64(&account->written);
 }
 
-double charge_wal(std::uint64_t bytes)
-{
-    double ticket = 0;
-    pg::locked(lock, LW_EXCLUSIVE, [&] {
-        // First, or a long time without any would pay for all of it.
-        account->pour(pg::now());
-        ticket = account->claim.charged += static_cast<double>(bytes);
-    });
-    return ticket;
-}
-
-model::Seconds wal_wait(double ticket, model::Time now)
+model::Seconds WalDebt::pay(model::Time now)
 {
     model::Seconds wait{};
+    if (uncharged <= 0 && ticket <= 0)
+        return wait;
+
     pg::locked(lock, LW_EXCLUSIVE, [&] {
+        model::Claim &claim = account->claim;
         account->pour(now);
-        if (ticket > account->claim.granted) {
-            wait = account->claim.terms.rate.time_for(ticket - account->claim.granted);
-            account->waited_at = now;
+        while (ticket <= claim.granted && uncharged > 0) {
+            const double slice = std::min(uncharged, claim.terms.rate.over(credit_interval));
+            uncharged -= slice;
+            ticket = claim.charged += slice;
+            account->pour(now);
         }
+        if (ticket <= claim.granted) {
+            ticket = 0;
+            return;
+        }
+        wait = claim.terms.rate.time_for(ticket - claim.granted);
+        account->waited_at = now;
     });
     return wait;
 }

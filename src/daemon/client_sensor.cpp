@@ -51,6 +51,8 @@ void ClientSensor::restart()
 {
     std::ranges::fill(sessions_, Session{});
     read_at_.reset();
+    samples_ = 0;
+    waiting_sum_ = waiting_squares_ = 0;
 }
 
 void ClientSensor::sample()

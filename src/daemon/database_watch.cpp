@@ -149,12 +149,12 @@ void DatabaseWatch::weigh_for_scheduler(std::size_t index, Readings &readings)
         is_old || TransactionIdIsValid(standing.futile.horizon())
             ? monitor::oldest_holder(readings.holders(), record.oid, table.scope)
             : nullptr;
-    if (holder != nullptr &&
+    const bool is_futile =
+        holder != nullptr &&
         (is_old ? !model::would_gain_age(standing.assessment, {holder->xid, holder->age})
-                : standing.futile.puts_off(holder->xid, readings.now, readings.naptime_of(table))))
-        return;
+                : standing.futile.puts_off(holder->xid, readings.now, readings.naptime_of(table)));
 
-    watch.assessment = standing.assessment;
+    watch.assessment = is_futile ? without_vacuum(standing.assessment) : standing.assessment;
     watch.effort = standing.effort;
     watch.due_since = standing.due_since;
 }

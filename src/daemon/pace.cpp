@@ -65,7 +65,7 @@ private:
     void update(model::Time now)
     {
         const double most = options::autovacuum_max_boost;
-        if (!is_boosting(now)) {
+        if (!is_boosting(now) || demand_.full_boost) {
             sensor_.restart();
             controller_ = {};
             boost_ = 1;
@@ -75,8 +75,10 @@ private:
         }
 
         const std::optional<model::ReplicaLag> lag = measure_lag(now);
+        // Without the queue, nobody would tell a vacuum at risk from the others.
+        const bool lag_counts = options::enabled && (demand_.lag || options::max_replica_lag > 0);
         demand_ = budget::publish_pace({demand_.full_boost ? most : std::min(boost_, most),
-                                        demand_.lag && lag ? lag->ahead : model::Seconds()});
+                                        lag_counts && lag ? lag->ahead : model::Seconds()});
         if (demand_.boost)
             boost_wanted_at_ = now;
         next_update_ = now + (demand_.lag || is_boosting(now) ? lag_interval : idle_interval);
@@ -93,7 +95,7 @@ private:
                       wal_rate_,
                       lag ? std::optional(lag->now) : std::nullopt,
                       is_boosting(now),
-                      controller_.is_held_by_clients() && !demand_.full_boost};
+                      controller_.is_held_by_clients()};
         });
     }
 

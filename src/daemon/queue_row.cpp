@@ -54,6 +54,8 @@ pg::TableStatistics statistics_of(Oid database, const TableTraits &table, const 
 model::Assessment assess(const TableTraits &table, const model::RowCounts &counts,
                          const Conditions &conditions, model::Ids next)
 {
+    if (table.is_partitioned && !conditions.switches.scheduler)
+        return model::assess(table.facts, {}, conditions.limits, next);
     return looking_ahead(model::assess(table.facts, counts, conditions.limits, next),
                          is_scheduled(table, conditions));
 }

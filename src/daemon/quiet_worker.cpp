@@ -45,6 +45,11 @@ void set_logged(Logged logged)
     logged_now = logged;
 }
 
+void note_error(int code)
+{
+    last_error_code = code;
+}
+
 WorkerFailure failure_of_process()
 {
     switch (last_error_code) {

@@ -64,14 +64,17 @@ std::optional<TryResult> lock_partitions(Oid top)
     return std::nullopt;
 }
 
-// Only the supervisor has counted a partitioned table's changes.
-model::Assessment assess_partitioned(const Order &order)
+model::Assessment assess_again(Relation table, const Order &order)
 {
-    model::Assessment table;
-    table.needs_analyze =
-        pg::table_statistics(MyDatabaseId, order.table).analyzed_at <= order.due_since;
-    table.reason = table.needs_analyze ? Reason::analyze : Reason::none;
-    return table;
+    if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE) {
+        // Only the supervisor has counted its changes.
+        model::Assessment counted;
+        counted.needs_analyze =
+            pg::table_statistics(MyDatabaseId, order.table).analyzed_at <= order.due_since;
+        return without_vacuum(counted);
+    }
+    const model::Assessment live = assess_live(table);
+    return order.only_analyze ? without_vacuum(live) : looking_ahead(live, true);
 }
 
 // The supervisor's word may be old, and it does not know this database's own settings.
@@ -126,6 +129,7 @@ void vacuum_as_autovacuum(Relation table, const model::Assessment &assessment)
     }
     pg::on_error([&] { pg::run_vacuum(relid, params, CurrentMemoryContext); },
                  [&] {
+                     note_error(geterrcode());
                      errcontext(vacuums ? "automatic vacuum of table \"%s.%s\""
                                         : "automatic analyze of table \"%s.%s\"",
                                 database, name);
@@ -146,8 +150,7 @@ TryResult try_table(const Order &order)
         return TryResult::not_due;
 
     const bool is_partitioned = table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
-    const model::Assessment assessment =
-        is_partitioned ? assess_partitioned(order) : looking_ahead(assess_live(table), true);
+    const model::Assessment assessment = assess_again(table, order);
     std::optional<TryResult> obstacle;
     if (assessment.reason == Reason::none)
         obstacle = TryResult::not_due;

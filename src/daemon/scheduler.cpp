@@ -66,6 +66,12 @@ Candidate candidate_of(Oid database, const TableTraits &table, const TableWatch 
                                         conditions.id_rates, expected)};
 }
 
+std::optional<model::Seconds> time_left_of(const LaneView &lane, Readings &readings)
+{
+    const auto run = std::ranges::find(readings.vacuums(), lane.pid, &monitor::RunView::pid);
+    return run != readings.vacuums().end() ? run->time_left : std::nullopt;
+}
+
 // A shared catalog has an age in each database, but its rows only once.
 bool is_repeat(const DatabaseWatch &database, std::size_t index, List *&shared_catalogs_seen)
 {
@@ -184,16 +190,13 @@ model::Lane Scheduler::describe(const LaneView &lane, std::size_t number, Readin
                           lane.order.is_short};
 
     // A forecast says little in the first moments.
-    model::Seconds length = readings.now - lane.assigned_at;
+    const model::Seconds length = readings.now - lane.assigned_at;
     if (!result.busy || !result.is_short || length < model::scheduler_tick)
         return result;
     result.yields = lane.pid != 0 && canceled_at_[number] < lane.assigned_at &&
                     (pg::ProcessFacts::of(lane.pid).flags & PROC_VACUUM_FOR_WRAPAROUND) == 0;
-    for (const monitor::RunView &run : readings.vacuums()) {
-        if (run.pid == lane.pid && run.time_left)
-            length += *run.time_left;
-    }
-    result.is_short = model::is_short(length);
+    result.is_short =
+        model::is_short(length + time_left_of(lane, readings).value_or(model::Seconds()));
     return result;
 }
 
@@ -201,8 +204,13 @@ bool Scheduler::start(const Move &move, const model::Room &room, const Readings 
 {
     const Candidate candidate = candidates_[move.candidate];
     if (const std::optional<Found> found = find(candidate.database, candidate.table)) {
-        const Order order = {candidate.database, candidate.table, found->watch().due_since,
-                             readings.conditions.id_rates, candidate.is_short};
+        const Order order = {candidate.database,
+                             candidate.table,
+                             found->watch().due_since,
+                             readings.conditions.id_rates,
+                             found->database->record.owner,
+                             candidate.is_short,
+                             found->watch().assessment.reason == model::Reason::analyze};
         if (!assign(move.lane, order, room.slots_kept_from(candidate)))
             return false;
         found->watch().tries.begin(readings.now);
@@ -210,6 +218,21 @@ bool Scheduler::start(const Move &move, const model::Room &room, const Readings 
     std::shift_right(candidates_.begin(), candidates_.begin() + move.candidate + 1, 1);
     candidates_ = candidates_.subspan(1);
     return true;
+}
+
+void Scheduler::cancel(const LaneView &lane, std::size_t number, Readings &readings)
+{
+    // One that is nearly done may end, unless it is stuck there.
+    constexpr model::Seconds grace{3};
+    if (!in_the_way_since_)
+        in_the_way_since_ = readings.now;
+    if (time_left_of(lane, readings).value_or(grace) < grace - (readings.now - *in_the_way_since_))
+        return;
+
+    if (const std::optional<Found> found = find(lane.order.database, lane.order.table))
+        found->watch().has_overrun = true;
+    canceled_at_[number] = readings.now;
+    kill(lane.pid, SIGINT);
 }
 
 void Scheduler::dispatch(Readings &readings, bool spares_slot)
@@ -229,14 +252,11 @@ void Scheduler::dispatch(Readings &readings, bool spares_slot)
 
         move = model::next_move(candidates_, lanes, room);
         goes_on = move.kind == Move::Kind::start && start(move, room, readings);
-        if (move.kind == Move::Kind::cancel) {
-            const LaneView &lane = views[move.lane];
-            if (const std::optional<Found> found = find(lane.order.database, lane.order.table))
-                found->watch().has_overrun = true;
-            canceled_at_[move.lane] = readings.now;
-            kill(lane.pid, SIGINT);
-        }
+        if (move.kind == Move::Kind::cancel)
+            cancel(views[move.lane], move.lane, readings);
     }
+    if (move.kind != Move::Kind::cancel)
+        in_the_way_since_.reset();
     lack_ = move.lack;
     plan::reserve_slot_for_table(lack_ == Move::Lack::slot_for_long);
 }

@@ -58,9 +58,11 @@ std::optional<Order> await_order()
 
 void advance_database_age()
 {
+    intercept::wait_for_locks(true);
     StartTransactionCommand();
     vac_update_datfrozenxid();
     CommitTransactionCommand();
+    intercept::wait_for_locks(false);
 }
 
 void work()
@@ -77,6 +79,7 @@ void work()
     // That reads all of pg_class, so not after each of many small tables.
     std::optional<model::Time> advance_at;
     while (const std::optional<Order> order = await_order()) {
+        intercept::belong_to(InvalidOid);
         MemoryContextSwitchTo(context);
         const Report outcome = serve(*order);
         MemoryContextReset(context);
@@ -84,13 +87,15 @@ void work()
             is_for_age(scheduled_due().reason))
             advance_at = pg::now() + longest_linger;
 
-        pgstat_report_stat(false);
-        pgstat_report_activity(STATE_IDLE, "");
-        report(outcome);
         if (advance_at && pg::now() >= *advance_at) {
             advance_at.reset();
             advance_database_age();
         }
+
+        pgstat_report_stat(false);
+        pgstat_report_activity(STATE_IDLE, "");
+        intercept::belong_to(order->owner);
+        report(outcome);
     }
     if (advance_at)
         advance_database_age();

@@ -26,6 +26,7 @@ void make_plan(Vacuum &run, std::span<plan::IndexFacts> facts)
     run.pass.plan = plan::plan_pass(facts, run.pass.phase, run.policy,
                                     {run.payer.top_rate(), run.disk_wait().per_page()});
     run.pass.lowest_rate = budget::Tab::of(run.leader).fair_rate();
+    run.pass.gave_up_slot = false;
 }
 
 void follow_plan(Vacuum &run, const IndexVacuumInfo &info)

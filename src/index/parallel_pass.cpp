@@ -249,6 +249,7 @@ void ParallelPass::describe_pass(int workers) const
     ConditionVariableInit(&header.stage_changed);
     pg_atomic_init_u32(&header.workers_started, 0);
     pg_atomic_init_u32(&header.workers_left, 0);
+    pg_atomic_init_u32(&header.slots_given_up, 0);
 }
 
 void ParallelPass::do_own_share()
@@ -258,11 +259,24 @@ void ParallelPass::do_own_share()
         shared_.run_task(run_, *task, run_.table, run_.relations[task->index],
                          run_.indexes[task->index].methods, info_.strategy);
         run_.tick();
-        // A context launches its workers only once, so those that have left need a new one. While
-        // one is still at work, the leader would be idle until then.
-        if (run_.has_outgrown_plan() && look_at_workers() == 0)
-            break;
+        if (is_worth_starting_afresh()) {
+            for (Task &left : shared_.tasks)
+                pg_atomic_write_u32(&left.taken, 1);
+        }
     }
+}
+
+// A context launches its workers only once, so more of them need a new one. Until the others have
+// ended their indexes the leader is idle, which only many more indexes can make up for.
+bool ParallelPass::is_worth_starting_afresh()
+{
+    run_.pass.gave_up_slot = pg_atomic_read_u32(&shared_.header->slots_given_up) > 0;
+    if (!run_.has_outgrown_plan())
+        return false;
+    const int running = look_at_workers();
+    const auto waiting = std::ranges::count_if(
+        shared_.tasks, [](Task &task) { return pg_atomic_read_u32(&task.taken) == 0; });
+    return running == 0 || (running < *run_.policy.setting && waiting >= 2 * (running + 2));
 }
 
 // The server's own wait has no timeout, and the leader has reports to keep up.

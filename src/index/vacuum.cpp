@@ -5,6 +5,7 @@
 #include "parvac/monitor/activity.hpp"
 #include "parvac/pg/autovacuum.hpp"
 #include "parvac/plan/index_timings.hpp"
+#include "parvac/plan/pool.hpp"
 
 namespace parvac::index
 {
@@ -52,6 +53,11 @@ io::DiskWait Vacuum::disk_wait() const
 
 bool Vacuum::has_outgrown_plan() const
 {
+    // A dead set that has failed its check gets no second chance.
+    if (pass.dead_set_tried && !pass.dead_set)
+        return false;
+    if (pass.gave_up_slot && plan::slots_for_autovacuum() > 0)
+        return true;
     return !policy.requested && pass.lowest_rate.is_limited() &&
            budget::Tab::of(leader).fair_rate().per_second >= 2 * pass.lowest_rate.per_second;
 }

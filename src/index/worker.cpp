@@ -82,8 +82,11 @@ void parvac_worker_main(dsm_segment * /*segment*/, shm_toc *toc)
                 show_index_of_autovacuum(index);
             pass.run_task(self, *task, table, index, intercept::IndexMethods::of(index), strategy);
             index_close(index, RowExclusiveLock);
-            if ((is_automatic(kind) && plan::owes_slot()) ||
-                (header.workers_may_leave && try_to_leave(header, task->effort, left_before)))
+            if (is_automatic(kind) && plan::owes_slot()) {
+                pg_atomic_fetch_add_u32(&header.slots_given_up, 1);
+                break;
+            }
+            if (header.workers_may_leave && try_to_leave(header, task->effort, left_before))
                 break;
         }
         self.leave();

@@ -56,6 +56,11 @@ void wait_for_locks(bool waits)
     force_setting("lock_timeout", waits ? "0" : brief_lock_wait);
 }
 
+void belong_to(Oid role)
+{
+    MyProc->roleId = role;
+}
+
 // As a session's, so that what a reload changes can still be told from them.
 void set_cost_settings(double delay_ms, int limit)
 {

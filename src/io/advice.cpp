@@ -21,7 +21,7 @@ constexpr std::chrono::milliseconds lead_time{20};
 constexpr double widest_window = 16 * 1024 * 1024 / BLCKSZ;
 
 // In pages.
-constexpr BlockNumber least_stretch = widest_window;
+constexpr BlockNumber least_stretch = 64 * 1024 * 1024 / BLCKSZ;
 constexpr BlockNumber probe_distance = 16;
 
 off_t offset_of(BlockNumber block)

@@ -78,8 +78,11 @@ double BoostController::step(std::optional<ClientLoad> load, Time now, double mo
         measure_again(1);
         return boost_;
     }
-    if (boost_ <= 1)
+    if (boost_ <= 1) {
+        if (!baseline_.resembles(*load))
+            resume_at_ = 1;
         baseline_.add(*load, now);
+    }
     recent_waiting_ = std::max(load->waiting, 0.6 * recent_waiting_);
 
     if (recent_waiting_ <= unnoticeable) {

@@ -106,4 +106,10 @@ Assessment looking_ahead(Assessment table, bool is_scheduled)
     return table;
 }
 
+Assessment without_vacuum(Assessment table)
+{
+    table.reason = table.needs_analyze ? Reason::analyze : Reason::none;
+    return table;
+}
+
 } // namespace parvac::model

@@ -88,7 +88,8 @@ Move next_move(std::span<const Candidate> candidates, std::span<const Lane> lane
         }
     }
 
-    if (busy == busy_long && std::ranges::any_of(candidates, &Candidate::is_short)) {
+    if (busy == busy_long && room.free_slots >= room.kept_slots &&
+        std::ranges::any_of(candidates, &Candidate::is_short)) {
         const auto misjudged = first_of(lanes, [](const Lane &lane) {
             return lane.busy && lane.taken_for_short && lane.yields;
         });

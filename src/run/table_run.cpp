@@ -1,10 +1,12 @@
 #include "parvac/run/table_run.hpp"
 #include "parvac/budget/latest_settings.hpp"
+#include "parvac/budget/wal_ledger.hpp"
 #include "parvac/index/forecasting.hpp"
 #include "parvac/index/index_pass.hpp"
 #include "parvac/intercept/server_state.hpp"
 #include "parvac/monitor/activity.hpp"
 #include "parvac/monitor/history.hpp"
+#include "parvac/options/settings.hpp"
 #include "parvac/pg/clock.hpp"
 #include "parvac/plan/index_timings.hpp"
 #include "parvac/plan/pool.hpp"
@@ -93,7 +95,8 @@ void at_transaction_event(XactEvent event, void * /*argument*/)
 bool is_faster_on_stock(Relation table, const VacuumParams &params)
 {
     if (!IsCatalogRelation(table) || params.nworkers < 0 || max_parallel_maintenance_workers == 0 ||
-        VacuumCostActive || budget::latest_settings().ceiling.is_limited())
+        VacuumCostActive || budget::latest_settings().ceiling.is_limited() ||
+        budget::has_wal_ceiling() || options::max_replica_lag > 0)
         return false;
 
     int count = 0;
@@ -112,7 +115,7 @@ bool is_needless(Relation table, const VacuumParams &params, model::Reason reaso
 
     // This worker has waited for the lock while the scheduler froze the table.
     if (params.is_wraparound)
-        return reason == model::Reason::none && history.last_kind == RunKind::scheduler;
+        return !is_past_freeze_age(reason) && history.last_kind == RunKind::scheduler;
 
     const bool is_futile =
         reason == model::Reason::dead_rows && TransactionIdIsValid(history.futile.horizon()) &&

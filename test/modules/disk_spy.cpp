@@ -3,7 +3,7 @@
 //
 //   disk.trace    gets a line "PID EVENT INODE BLOCK COUNT" for each call. EVENT is "read", or
 //                 "advice" for parvac's, which alone comes through a read-only descriptor.
-//   disk.slow     each page that is not at hand takes half a millisecond
+//   disk.slow     each page that is not at hand takes half a millisecond; else all are at hand
 //   advice.fail   advice fails, and has no effect
 //   read.fail     holds "INODE BLOCK": reading that page fails
 //   read.stall    likewise: reading it waits until the file is gone, and is traced as "stall"
@@ -21,6 +21,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -120,8 +121,7 @@ ssize_t read_pages(int file, std::span<const iovec> buffers, off_t offset)
             missing > 0 && is_armed("disk.slow"))
             usleep(missing * latency_per_page);
     }
-    // The server never calls this one, so it is left as the way to the kernel.
-    return preadv2(file, buffers.data(), static_cast<int>(buffers.size()), offset, 0);
+    return syscall(SYS_preadv, file, buffers.data(), buffers.size(), offset, 0);
 }
 
 } // namespace
@@ -138,6 +138,15 @@ extern "C" ssize_t pread(int fd, void *buf, size_t nbytes, off_t offset)
 extern "C" ssize_t preadv(int fd, const iovec *buffers, int count, off_t offset)
 {
     return read_pages(fd, {buffers, static_cast<std::size_t>(count)}, offset);
+}
+
+// parvac asks in this way whether the kernel has read ahead.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" ssize_t preadv2(int /*fd*/, const iovec * /*buffers*/, int /*count*/, off_t /*offset*/,
+                           int /*flags*/)
+{
+    errno = EAGAIN;
+    return is_armed("disk.slow") ? -1 : 1;
 }
 
 extern "C" int posix_fadvise(int fd, off_t offset, off_t len, int advise) noexcept

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "parvac/budget/accounts.hpp"
+#include "parvac/budget/wal_ledger.hpp"
 #include "parvac/intercept/metering.hpp"
 #include "parvac/pg/vacuum.hpp"
 
@@ -97,7 +98,7 @@ private:
     Spend spend_;
     std::int64_t sleeps_ = 0;
     std::uint64_t wal_seen_ = 0;
-    double wal_ticket_ = 0; // the last; 0 once it is granted
+    WalDebt wal_debt_;
     bool in_arrears_ = false;
 
     // Nothing is charged until it is clear that the table is not a small one.

@@ -21,9 +21,15 @@ bool has_wal_ceiling();
 void count_wal(std::uint64_t bytes);
 std::uint64_t wal_written();
 
-// Returns a ticket, and for a ticket the time until it is granted, as a Tab does for cost.
-double charge_wal(std::uint64_t bytes);
-model::Seconds wal_wait(double ticket, model::Time now);
+// What one process has written and not yet been granted. It is charged in slices, so that a burst
+// which could not be paid at once, under a lock, keeps only its own vacuum waiting.
+struct WalDebt {
+    double uncharged = 0;
+    double ticket = 0; // of the last slice
+
+    // Pays what it can. Returns how long to sleep before the next try; 0 once all is paid.
+    model::Seconds pay(model::Time now);
+};
 
 // When a vacuum last had to wait.
 model::Time last_wal_wait();

@@ -33,7 +33,9 @@ struct Order {
     Oid table = InvalidOid;
     TimestampTz due_since = 0;
     model::IdRates id_rates;
+    Oid owner = InvalidOid; // the database's
     bool is_short = false;
+    bool only_analyze = false; // although it may be due for a vacuum, which would be futile
 };
 
 struct Report {

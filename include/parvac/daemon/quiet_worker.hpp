@@ -21,6 +21,9 @@ enum class Logged : std::uint8_t { nothing, faults, everything };
 void start_quiet_worker(Logged logged);
 void set_logged(Logged logged);
 
+// For an error that log_min_messages may keep from the log, and so from being seen here.
+void note_error(int code);
+
 // Why this process is exiting, if it has not finished.
 WorkerFailure failure_of_process();
 

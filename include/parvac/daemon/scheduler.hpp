@@ -41,12 +41,14 @@ private:
     void take_in(const Report &report, Readings &readings);
     model::Lane describe(const LaneView &lane, std::size_t number, Readings &readings);
     bool start(const model::Move &move, const model::Room &room, const Readings &readings);
+    void cancel(const LaneView &lane, std::size_t number, Readings &readings);
 
     MemoryContext context_; // of the candidates
     const std::span<DatabaseWatch> &databases_;
     std::span<model::Candidate> candidates_; // the most urgent first
     model::Move::Lack lack_ = model::Move::Lack::nothing;
     std::array<model::Time, options::most_scheduler_workers> canceled_at_{};
+    std::optional<model::Time> in_the_way_since_;
 };
 
 } // namespace parvac::daemon

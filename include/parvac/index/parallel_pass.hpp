@@ -34,6 +34,7 @@ private:
     void describe_pass(int workers) const;
     void describe_tasks();
     void do_own_share();
+    bool is_worth_starting_afresh();
     void wait_for_workers();
     void dismiss_if_stuck(BackgroundWorkerHandle *blocked);
     void collect_results();

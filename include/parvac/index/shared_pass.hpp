@@ -70,6 +70,7 @@ struct PassHeader {
     ConditionVariable stage_changed{};
     pg_atomic_uint32 workers_started{};
     pg_atomic_uint32 workers_left{};
+    pg_atomic_uint32 slots_given_up{};
 };
 
 // One process's pointers into the segment.

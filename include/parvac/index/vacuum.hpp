@@ -37,9 +37,10 @@ struct Pass {
     plan::PassPlan plan;
     ParallelPass *parallel = nullptr; // while it has workers
     DeadLookup server_lookup;
-    int next_call = 0;       // the index that the server must ask for next; 0 between passes
-    model::Rate lowest_rate; // its share, since the plan
-    int finished = 0;        // indexes, in whatever order
+    int next_call = 0;         // the index that the server must ask for next; 0 between passes
+    model::Rate lowest_rate;   // its share, since the plan
+    bool gave_up_slot = false; // a worker did, since the plan
+    int finished = 0;          // indexes, in whatever order
 
     // For the records of a run that ends early: while a shim runs, and while it runs its own index.
     std::optional<model::Time> serving_since;
@@ -93,7 +94,7 @@ struct Vacuum final : Participant {
     // The leader's own.
     [[nodiscard]] io::DiskWait disk_wait() const;
 
-    // Whether its share has doubled since the plan, or since workers left for want of one.
+    // Whether a new plan could have more workers: its share has doubled, or a slot is free again.
     [[nodiscard]] bool has_outgrown_plan() const;
 
     // Of the current pass's kind.

@@ -15,6 +15,10 @@ bool can_take_autovacuum_role();
 void connect_as_autovacuum(Oid database);
 void wait_for_locks(bool waits);
 
+// A database's owner can end only their own processes, with DROP DATABASE ... WITH (FORCE). An
+// autovacuum worker is nobody's, which is InvalidOid.
+void belong_to(Oid role);
+
 // The server takes autovacuum's cost settings only for its own workers.
 void set_cost_settings(double delay_ms, int limit);
 

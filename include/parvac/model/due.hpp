@@ -100,4 +100,7 @@ Assessment assess(const TableFacts &table, const RowCounts &counts, const Limits
 // that autovacuum has.
 Assessment looking_ahead(Assessment table, bool is_scheduled);
 
+// What is left to do where a vacuum would be futile.
+Assessment without_vacuum(Assessment table);
+
 } // namespace parvac::model
