@@ -29,12 +29,12 @@ sub lets_others_through {
 
 # Minor releases move the server's delay points, so a puppet sleeps under a lock on all of them.
 create_puppet_table( $node, 'hogged' );
-arm( $node, map { "hogged.bulkdelete.$_.hog" } qw(leader worker) );
+arm( $node, map { "hogged.bulkdelete.$_.hog" } qw(serial leader worker) );
 
 # Without workers too, since a message from one makes the server skip its sleeps.
 for my $workers ( 0, 2 ) {
     my $hog = start_sql( $node, 'SET vacuum_cost_delay = 2', "VACUUM (PARALLEL $workers) hogged" );
-    wait_until( $node, 'SELECT cost_spent > 10000000 AND delay_ms > 500 FROM parvac.activity' );
+    wait_until( $node, 'SELECT cost_spent > 100000000 AND delay_ms > 500 FROM parvac.activity' );
     lets_others_through( 'hogged', $workers, $hog );
 }
 

@@ -101,6 +101,9 @@ my $blocked   = query_shows('a migration waits for a vacuum against wraparound')
 apply_to( field( $blocked, 'waiter' ) );
 like( ( finish_sql($migration) )[1], qr/canceling statement/, 'it can be canceled' );
 
+apply_to( field( query_shows('the vacuum has an expected end'), 'pid' ) );
+poll_is( $node, $queued, q{}, 'and comes to it at a higher rate' );
+
 is( scalar @steps, 0, 'every statement of the page has run' );
 
 done_testing();

@@ -10,7 +10,7 @@ use Test::More;
 
 use ParvacTest qw(start_node sql wait_until);
 
-my $node       = start_node('reference');
+my $node       = start_node( 'reference', 'parvac.scheduler_workers = 2' );
 my $page       = slurp_file("$RealBin/../docs/reference.md");
 my %section_of = $page =~ /^\#+ ([^\n]+)\n(.*?)(?=^\#|\z)/gms;
 
