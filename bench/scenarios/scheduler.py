@@ -85,7 +85,7 @@ def _held_table(run: Run) -> Dataset:
 
 
 def _held_snapshot(run: Run) -> Iterator[Figure]:
-    def measure(cluster: Cluster) -> tuple[int, int, float]:
+    def measure(cluster: Cluster) -> tuple[list[int], float]:
         holder = cluster.connect({})
         holder.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
         cluster.sql.run("DELETE FROM t WHERE id % 2 = 1; SELECT pg_stat_force_next_flush()")
@@ -99,15 +99,18 @@ def _held_snapshot(run: Run) -> Iterator[Figure]:
             "a clean table", lambda: [each for each in cluster.autovacuums("t") if each.passes]
         )[0]
         waited = (cleaning.logged_at or 0) - cleaning.seconds - released
-        return len(futile), sum(each.cost for each in futile), waited
+        return [each.cost for each in futile], waited
 
     settings = {**SCHEDULING, "autovacuum_naptime": 1}
     results = run.side_by_side("a held snapshot", _held_table(run), settings, measure)
-    yield results.figure(Figure("vacuums in 100 naptimes"), lambda each: each[0])
+    yield results.figure(Figure("vacuums in 100 naptimes"), lambda each: len(each[0]))
     cost = Figure("their cost", [times_faster(10)], has_speedup=True)
-    yield results.figure(cost, lambda each: each[1])
+    yield results.figure(cost, lambda each: sum(each[0]))
+    # The first sets the hint bits, and so dirties every page, on both sides.
+    repeats = Figure("their cost after the first", has_speedup=True)
+    yield results.figure(repeats, lambda each: sum(each[0][1:]))
     waited = Figure("naptimes from the release until the cleaning starts", [at_most(1)])
-    yield results.figure(waited, lambda each: each[2])
+    yield results.figure(waited, lambda each: each[1])
 
 
 _PGBENCH = Dataset("pgbench-4", pgbench_tables(4))

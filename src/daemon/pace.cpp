@@ -24,7 +24,9 @@ namespace
 
 using namespace std::chrono_literals;
 
-constexpr model::Duration lag_interval = 50ms;
+// An unthrottled vacuum can write in a second what a standby replays in a minute.
+constexpr model::Duration lag_interval = 10ms;
+constexpr model::Duration boost_interval = 50ms;
 constexpr model::Duration idle_interval = 1s;
 // The boost outlasts the gap between two tables.
 constexpr model::Duration longest_gap = 2s;
@@ -81,7 +83,9 @@ private:
                                         lag_counts && lag ? lag->ahead : model::Seconds()});
         if (demand_.boost)
             boost_wanted_at_ = now;
-        next_update_ = now + (demand_.lag || is_boosting(now) ? lag_interval : idle_interval);
+        next_update_ = now + (is_boosting(now) ? boost_interval : idle_interval);
+        if (demand_.lag && lag)
+            next_update_ = now + lag_interval;
 
         const std::uint64_t written = budget::wal_written();
         if (const model::Seconds time = now - wal_counted_at_; time >= idle_interval) {

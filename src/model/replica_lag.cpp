@@ -44,7 +44,7 @@ std::optional<double> LagMeter::replay_speed(const Sample &replay)
     }
     const Sample older = older_replay_.value_or(replay);
     const Seconds time = replay.at - older.at;
-    if (time < 100ms || replay.position <= older.position)
+    if (time < 25ms || replay.position <= older.position)
         return std::nullopt;
     return static_cast<double>(replay.position - older.position) / time.count();
 }
@@ -73,7 +73,7 @@ Rate rate_under_lag(Seconds ahead, Seconds limit, Rate autovacuum_rate)
     // A slope, on which a vacuum settles at the standby's speed. A step would make it swing.
     const double floor = (autovacuum_rate.is_limited() ? autovacuum_rate.per_second : 100'000) / 10;
     const double top = std::max(floor, 1e6);
-    const double part = (ahead - limit) / std::min<Seconds>(limit / 2, 2s);
+    const double part = (ahead - limit) / std::min<Seconds>(limit / 4, 2s);
     return {part >= 1 ? floor : top * std::pow(floor / top, part)};
 }
 

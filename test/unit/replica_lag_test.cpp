@@ -14,7 +14,7 @@ namespace
 using namespace std::chrono_literals;
 
 constexpr Time start{1h};
-constexpr Duration step = 50ms;
+constexpr Duration step = 10ms;
 constexpr Rate usual{100'000};
 
 TEST(ReplicaLag, IsTheTimeSinceThePrimaryPassedTheStandby)
@@ -47,11 +47,11 @@ TEST(ReplicaLag, SlowsFromTheLimitDownToATenthOfAutovacuumsRate)
 }
 
 // The standby replays what 20,000 cost units a second write, or more, and reports a step late.
-TEST(ReplicaLag, StaysBelowTwiceTheLimitBehindAVacuumTenTimesAsFastAsTheStandby)
+TEST(ReplicaLag, StaysBelowTwiceTheLimitBehindAVacuumFortyTimesAsFastAsTheStandby)
 {
-    test::for_many_cases(30, [](test::Random &random) {
+    test::for_many_cases(8, [](test::Random &random) {
         const double replay_rate = random.magnitude(20'000, 300'000);
-        const Rate appetite{replay_rate * random.magnitude(1.5, 10)};
+        const Rate appetite{replay_rate * random.magnitude(1.5, 40)};
         LagMeter meter;
         double written = 0;
         double replayed = 0;
