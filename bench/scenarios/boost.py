@@ -148,9 +148,10 @@ def _saturating(run: Run, place: str, options: Sequence[str]) -> Iterator[Figure
         with pgbench(run.server, trial.cluster, *options) as load:
             time.sleep(3)
             trial.start()
-            for most in (1, _MOST, _MOST, 1, 1, _MOST, _MOST, 1):
+            trial.watch(2)
+            for most in 3 * (1, _MOST, _MOST, 1):
                 trial.set_boost(most)
-                phase = trial.watch(3)
+                phase = trial.watch(2)
                 if not trial.has_ended:
                     phases[most].append(phase)
     if not phases[_MOST]:

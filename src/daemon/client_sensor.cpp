@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <utility>
 
-#include <unistd.h>
+#include <sched.h>
 
 #include "parvac/daemon/client_sensor.hpp"
 #include "parvac/pg/memory.hpp"
@@ -32,12 +32,13 @@ std::optional<ClientSensor::KernelTimes> ClientSensor::KernelTimes::of(int pid)
         return std::nullopt;
     long long running = 0;
     long long runnable = 0;
+    long long slices = 0;
     // NOLINTNEXTLINE(cert-err34-c): the kernel writes these
-    const bool has_both = fscanf(file, "%lld %lld", &running, &runnable) == 2;
+    const bool is_whole = fscanf(file, "%lld %lld %lld", &running, &runnable, &slices) == 3;
     FreeFile(file);
-    if (!has_both || running == 0)
+    if (!is_whole || running == 0)
         return std::nullopt;
-    return KernelTimes{model::Duration(running), model::Duration(runnable)};
+    return KernelTimes{model::Duration(running), model::Duration(runnable), slices};
 }
 
 ClientSensor::ClientSensor()
@@ -45,6 +46,12 @@ ClientSensor::ClientSensor()
     MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
     sessions_ = pg::palloc_span<Session>(MaxBackends);
     MemoryContextSwitchTo(previous);
+}
+
+double ClientSensor::cores()
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
 }
 
 void ClientSensor::restart()
@@ -55,7 +62,7 @@ void ClientSensor::restart()
     waiting_sum_ = waiting_squares_ = 0;
 }
 
-void ClientSensor::sample()
+model::Duration ClientSensor::sample()
 {
     int waiting = 0;
     for (int number = 0; number < MaxBackends; number++) {
@@ -71,6 +78,7 @@ void ClientSensor::sample()
     samples_++;
     waiting_sum_ += waiting;
     waiting_squares_ += waiting * waiting;
+    return std::chrono::milliseconds(samples_often_ ? 4 : 48); // a wait is rounded up
 }
 
 std::optional<model::ClientLoad> ClientSensor::read(model::Time now)
@@ -78,17 +86,18 @@ std::optional<model::ClientLoad> ClientSensor::read(model::Time now)
     KernelTimes total;
     int all_samples = 0;
     int covered_samples = 0;
-    int files = 0;
+    int watched = 0;
     for (Session &session : sessions_) {
         const int samples = std::exchange(session.samples, 0);
         all_samples += samples;
         const bool is_read = session.pid != 0 && session.idle_steps++ < most_idle_steps &&
-                             files++ < most_read_sessions;
+                             watched++ < most_read_sessions;
         const auto before =
             std::exchange(session.times, is_read ? KernelTimes::of(session.pid) : std::nullopt);
         if (before && session.times) {
             total.running += session.times->running - before->running;
             total.runnable += session.times->runnable - before->runnable;
+            total.slices += session.times->slices - before->slices;
             covered_samples += samples;
         }
         if (session.idle_steps > most_idle_steps)
@@ -109,14 +118,20 @@ std::optional<model::ClientLoad> ClientSensor::read(model::Time now)
     const model::Seconds measured = total.running + total.runnable;
     const double running_share = covered_samples > 0 && measured.count() > 0
                                      ? total.running / measured
-                                     : std::min(static_cast<double>(sysconf(_SC_NPROCESSORS_ONLN)) /
-                                                    std::max(uncovered, 1.0),
-                                                1.0);
+                                     : std::min(cores() / std::max(uncovered, 1.0), 1.0);
+    const double for_core = total.runnable / time + uncovered * (1 - running_share);
+    const double for_storage = sum / samples;
+    const double running = total.running / time + uncovered * running_share;
 
-    const double mean = sum / samples;
-    return model::ClientLoad{total.running / time + uncovered * running_share,
-                             total.runnable / time + uncovered * (1 - running_share) + mean,
-                             std::sqrt(std::max(squares / samples - mean * mean, 0.0) / samples)};
+    // Each sample wakes this process, and on a full machine that alone costs the clients.
+    samples_often_ = for_storage > 0.02 && running + for_core <= cores();
+    return model::ClientLoad{
+        .running = running,
+        .waiting = for_core + for_storage,
+        .noise = std::sqrt(std::max(squares / samples - for_storage * for_storage, 0.0) / samples),
+        .for_core = for_core,
+        .sessions = static_cast<double>(watched),
+        .wakeups = static_cast<double>(total.slices) / time.count()};
 }
 
 } // namespace parvac::daemon

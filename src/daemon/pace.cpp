@@ -26,7 +26,6 @@ using namespace std::chrono_literals;
 
 // An unthrottled vacuum can write in a second what a standby replays in a minute.
 constexpr model::Duration lag_interval = 10ms;
-constexpr model::Duration boost_interval = 50ms;
 constexpr model::Duration idle_interval = 1s;
 // The boost outlasts the gap between two tables.
 constexpr model::Duration longest_gap = 2s;
@@ -49,10 +48,8 @@ public:
     model::Time keep(bool was_woken)
     {
         const model::Time now = pg::now();
-        if (is_boosting(now) && now >= next_sample_) {
-            sensor_.sample();
-            next_sample_ = now + ClientSensor::sample_interval - 1ms; // a wait is rounded up
-        }
+        if (is_boosting(now) && now >= next_sample_)
+            next_sample_ = now + sensor_.sample();
         if (now >= next_update_ || (was_woken && !is_boosting(now) && !demand_.lag))
             update(now);
         return is_boosting(now) ? std::min(next_sample_, next_update_) : next_update_;
@@ -69,10 +66,15 @@ private:
         const double most = options::autovacuum_max_boost;
         if (!is_boosting(now) || demand_.full_boost) {
             sensor_.restart();
-            controller_ = {};
+            controller_ = model::BoostController(ClientSensor::cores());
             boost_ = 1;
         } else if (now - stepped_at_ >= model::boost_step) {
-            boost_ = controller_.step(sensor_.read(now), now, most);
+            const std::optional<model::ClientLoad> load = sensor_.read(now);
+            boost_ = controller_.step(load, now, most);
+            if (load)
+                elog(DEBUG2,
+                     "parvac's clients: %.3f running, %.3f waiting (error %.3f); boost %.2f",
+                     load->running, load->waiting, load->noise, boost_);
             stepped_at_ = now;
         }
 
@@ -83,7 +85,7 @@ private:
                                         lag_counts && lag ? lag->ahead : model::Seconds()});
         if (demand_.boost)
             boost_wanted_at_ = now;
-        next_update_ = now + (is_boosting(now) ? boost_interval : idle_interval);
+        next_update_ = now + (is_boosting(now) ? model::boost_step : idle_interval);
         if (demand_.lag && lag)
             next_update_ = now + lag_interval;
 
@@ -123,7 +125,7 @@ private:
     model::Time next_update_{};
 
     ClientSensor sensor_;
-    model::BoostController controller_;
+    model::BoostController controller_{1};
     double boost_ = 1;
     model::Time boost_wanted_at_{};
     model::Time next_sample_{};

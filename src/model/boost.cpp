@@ -12,19 +12,23 @@ namespace
 constexpr double unnoticeable = 0.05;
 // Of the clients' whole time.
 constexpr double tolerated_share = 0.02;
+// For clients with time to spare. The slowest request in a hundred gets some thirty times the mean.
+constexpr Seconds unnoticeable_per_request = std::chrono::microseconds(35);
+constexpr double tolerated_share_at_leisure = 0.35;
 
 constexpr int baseline_steps = 4;
 constexpr std::chrono::seconds baseline_life{20};
 
-constexpr int steps_to_most = 10; // with nobody to harm
-constexpr double rise = 1.12;
-constexpr double careful_rise = 1.02;
-constexpr double fall = 0.7;
+constexpr int steps_to_most = 6; // with nobody to harm
+constexpr double rise = 1.2;
+constexpr double careful_rise = 1.03;
+constexpr double fall = 0.8;
 
 bool is_sane(const ClientLoad &load)
 {
     const auto in_range = [](double sessions) { return sessions >= 0 && sessions < 1e6; };
-    return in_range(load.running) && in_range(load.waiting) && in_range(load.noise);
+    return in_range(load.running) && in_range(load.waiting) && in_range(load.noise) &&
+           in_range(load.for_core) && in_range(load.sessions) && in_range(load.wakeups / 1000);
 }
 
 } // namespace
@@ -38,8 +42,9 @@ void BoostController::Baseline::add(const ClientLoad &more, Time now)
 {
     steps = steps > 0 && resembles(more) ? steps + 1 : 1;
     const double weight = 1.0 / std::min(steps, 2 * baseline_steps);
-    load.running = std::lerp(load.running, more.running, weight);
-    load.waiting = std::lerp(load.waiting, more.waiting, weight);
+    for (const auto field : {&ClientLoad::running, &ClientLoad::waiting, &ClientLoad::noise,
+                             &ClientLoad::for_core, &ClientLoad::sessions, &ClientLoad::wakeups})
+        load.*field = std::lerp(load.*field, more.*field, weight);
     at = now;
 }
 
@@ -51,24 +56,44 @@ void BoostController::measure_again(double then_resume)
     excess_ = 0;
 }
 
+// Else the time that a request takes is what limits the clients' throughput.
+bool BoostController::are_at_leisure() const
+{
+    const double busy = baseline_.load.running + baseline_.load.waiting;
+    return busy < cores_ && 3 * busy < baseline_.load.sessions;
+}
+
+double BoostController::tolerance() const
+{
+    const ClientLoad &base = baseline_.load;
+    const double busy = base.running + base.waiting;
+    const double at_leisure = std::min(base.wakeups * unnoticeable_per_request.count(),
+                                       tolerated_share_at_leisure * busy);
+    return std::max({unnoticeable, tolerated_share * busy, are_at_leisure() ? at_leisure : 0}) +
+           1.5 * base.noise;
+}
+
 void BoostController::follow_harm(const ClientLoad &load)
 {
-    // More work brings more waiting.
-    const ClientLoad &base = baseline_.load;
-    const double expected = base.waiting * (load.running + 0.01) / (base.running + 0.01);
-    const double tolerance =
-        std::max(unnoticeable, tolerated_share * (expected + load.running)) + 1.5 * load.noise;
+    // More work brings more waiting. Less work is harm too, for clients who would do more.
+    const double work = (load.running + 0.01) / (baseline_.load.running + 0.01);
+    const double expected =
+        baseline_.load.waiting * (are_at_leisure() ? std::max(work, 1.0) : work);
+    const double tolerance = this->tolerance();
     excess_ = std::lerp(excess_, std::max(load.waiting - expected, -2 * tolerance), 0.4);
 
     if (excess_ <= tolerance) {
         boost_ *= boost_ < careful_from_ ? rise : careful_rise;
         return;
     }
-    boost_ *= excess_ > 3 * tolerance ? fall * fall : fall;
+    boost_ *= excess_ > 3 * tolerance ? 0.5 : fall;
     careful_from_ = boost_;
     excess_ = tolerance / 2;
-    if (boost_ < rise)
+    if (boost_ < rise) {
+        // So little can hardly be the cause.
+        careful_from_ = infinity;
         measure_again(1);
+    }
 }
 
 double BoostController::step(std::optional<ClientLoad> load, Time now, double most)
@@ -90,7 +115,10 @@ double BoostController::step(std::optional<ClientLoad> load, Time now, double mo
         careful_from_ = infinity;
         boost_ *= std::pow(most, 1.0 / steps_to_most);
     } else if (boost_ <= 1) {
-        if (baseline_.steps >= baseline_steps)
+        // While they queue for the cores, whatever a vacuum takes is taken from them.
+        const ClientLoad &base = baseline_.load;
+        const bool cores_are_full = base.running + base.for_core > cores_;
+        if (baseline_.steps >= baseline_steps && !cores_are_full)
             boost_ = std::max(resume_at_, rise);
     } else if (!baseline_.resembles(*load)) {
         careful_from_ = infinity;

@@ -56,7 +56,7 @@ public:
 private:
     Random &random_;
     double most_;
-    BoostController controller_;
+    BoostController controller_{8};
     Time now_{1h};
     double boost_ = 1;
 };
@@ -107,6 +107,36 @@ TEST(Boost, FallsWithinTwoSecondsOfALoadAndRisesAfterIt)
         EXPECT_LT(std::ranges::max(trial.run(saturated, 5min)), 1.6);
         EXPECT_EQ(trial.run({}, 8s).back(), 20);
     });
+}
+
+double settled_boost(const ClientLoad &load, double more_waiting)
+{
+    Random random(1);
+    Trial trial(random, 20);
+    double boost = 1;
+    for (auto steps = 50s / boost_step; steps > 0; steps--) {
+        ClientLoad now = load;
+        now.waiting += boost > 1 ? more_waiting : 0;
+        boost = trial.step(now);
+    }
+    return boost;
+}
+
+TEST(Boost, StaysAtOneWhileClientsQueueForTheCores)
+{
+    EXPECT_EQ(settled_boost({.running = 6, .waiting = 3, .for_core = 3}, 0), 1);
+    EXPECT_EQ(settled_boost({.running = 6, .waiting = 3, .for_core = 1}, 0), 20);
+}
+
+TEST(Boost, ToleratesMicrosecondsOnlyOfClientsWithTimeToSpare)
+{
+    ClientLoad load = {.running = 0.5, .waiting = 0.5, .sessions = 8, .wakeups = 10'000};
+    EXPECT_EQ(settled_boost(load, 0.3), 20);
+    load.wakeups = 100;
+    EXPECT_LT(settled_boost(load, 0.3), 1.5);
+    load.wakeups = 10'000;
+    load.sessions = 2;
+    EXPECT_LT(settled_boost(load, 0.3), 1.5);
 }
 
 TEST(Boost, DoesNotTakeTheBoostedStateForItsBaseline)

@@ -17,11 +17,12 @@ namespace parvac::daemon
 class ClientSensor
 {
 public:
-    static constexpr std::chrono::milliseconds sample_interval{5};
-
     ClientSensor();
 
-    void sample();
+    static double cores();
+
+    // Returns when to call it again.
+    model::Duration sample();
     // Since the last call. None for the first.
     std::optional<model::ClientLoad> read(model::Time now);
     void restart();
@@ -30,6 +31,7 @@ private:
     struct KernelTimes {
         model::Duration running{};
         model::Duration runnable{};
+        std::int64_t slices = 0;
 
         static std::optional<KernelTimes> of(int pid);
     };
@@ -43,6 +45,7 @@ private:
 
     std::span<Session> sessions_; // by backend number
     std::optional<model::Time> read_at_;
+    bool samples_often_ = false;
     int samples_ = 0;
     double waiting_sum_ = 0;
     double waiting_squares_ = 0;

@@ -24,12 +24,17 @@ inline constexpr std::chrono::milliseconds boost_step{250};
 struct ClientLoad {
     double running = 0;
     double waiting = 0;
-    double noise = 0; // the standard error of `waiting`
+    double noise = 0;    // the standard error of `waiting`
+    double for_core = 0; // of those waiting
+    double sessions = 0; // that have done anything lately
+    double wakeups = 0;  // a second: about one for each request
 };
 
 class BoostController
 {
 public:
+    explicit BoostController(double cores) : cores_(cores) {}
+
     // Returns the boost for the next step, from 1 to the most.
     double step(std::optional<ClientLoad> load, Time now, double most);
 
@@ -45,9 +50,12 @@ private:
         void add(const ClientLoad &more, Time now);
     };
 
+    [[nodiscard]] bool are_at_leisure() const;
+    [[nodiscard]] double tolerance() const;
     void follow_harm(const ClientLoad &load);
     void measure_again(double then_resume);
 
+    double cores_;
     double boost_ = 1;
     double resume_at_ = 1;           // once the baseline is measured
     double careful_from_ = infinity; // a little below where it last did harm
