@@ -165,7 +165,7 @@ def _saturating(run: Run, place: str, options: Sequence[str]) -> Iterator[Figure
 
 
 def _arriving(run: Run, place: str) -> Iterator[Figure]:
-    with _trial(run, place, "a load arrives", _LOW_BUDGET, _MOST) as trial:
+    with _trial(run, place, "a load arrives", Budget(20, 2), _MOST) as trial:
         trial.start()
         trial.watch_whole(5)
         # The kernel would write the boosted vacuum's pages within 35 s.

@@ -13,8 +13,8 @@ constexpr double unnoticeable = 0.05;
 // Of the clients' whole time.
 constexpr double tolerated_share = 0.02;
 // For clients with time to spare. The slowest request in a hundred gets some thirty times the mean.
-constexpr Seconds unnoticeable_per_request = std::chrono::microseconds(35);
-constexpr double tolerated_share_at_leisure = 0.35;
+constexpr Seconds unnoticeable_per_request = std::chrono::microseconds(30);
+constexpr double tolerated_share_at_leisure = 0.3;
 
 constexpr int baseline_steps = 4;
 constexpr std::chrono::seconds baseline_life{20};

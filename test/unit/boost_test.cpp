@@ -131,12 +131,12 @@ TEST(Boost, StaysAtOneWhileClientsQueueForTheCores)
 TEST(Boost, ToleratesMicrosecondsOnlyOfClientsWithTimeToSpare)
 {
     ClientLoad load = {.running = 0.5, .waiting = 0.5, .sessions = 8, .wakeups = 10'000};
-    EXPECT_EQ(settled_boost(load, 0.3), 20);
+    EXPECT_EQ(settled_boost(load, 0.25), 20);
     load.wakeups = 100;
-    EXPECT_LT(settled_boost(load, 0.3), 1.5);
+    EXPECT_LT(settled_boost(load, 0.25), 1.5);
     load.wakeups = 10'000;
     load.sessions = 2;
-    EXPECT_LT(settled_boost(load, 0.3), 1.5);
+    EXPECT_LT(settled_boost(load, 0.25), 1.5);
 }
 
 TEST(Boost, DoesNotTakeTheBoostedStateForItsBaseline)
