@@ -74,10 +74,10 @@ for my $outcome (qw(completed canceled)) {
     sql( $node, "SELECT pg_cancel_backend($pid)" ) if $outcome eq 'canceled';
     release( $node, $first );
 
-    my @second = next_autovacuum( \%holds );
-    is( "@second[0, 1]", "$pid the server", "a reload outlasts an autovacuum that is $outcome" );
+    my @later = next_autovacuum( \%holds );
+    is( "@later[0, 1]", "$pid the server", "a reload outlasts an autovacuum that is $outcome" );
     set_conf( $node, 'parvac.enabled' => 'on' );
-    release( $node, $second[2] );
+    release( $node, $later[2] );
 
     my @third = next_autovacuum( \%holds );
     is( "@third[0, 1]", "$pid parvac", 'and the next reload reaches the same process' );

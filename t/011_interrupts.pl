@@ -1,4 +1,5 @@
 # Whatever ends a vacuum ends its sleep too, which here would last for hours.
+# Versions: 15 18
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # All autovacuums, their workers and auto-analyze spend from one account.
+# Versions: 15 18
 use strict;
 use warnings;
 

@@ -1,5 +1,6 @@
 # Cost settings of a table, a database, a role or a session mean what they do on stock, and no
 # reload overrides them.
+# Versions: 15 16 18
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # A reload changes the rate of running vacuums, whatever their processes are waiting for.
+# Versions: 15 16 18
 use strict;
 use warnings;
 

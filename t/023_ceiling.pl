@@ -1,4 +1,5 @@
 # parvac.max_cost_rate holds over all vacuums, also those that the server never makes sleep.
+# Versions: 15 18
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # parvac.set_cost_rate gives one running vacuum a rate until its table is done.
+# Versions: any
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # cost_spent is what the server's own buffer counts come to, however the vacuum was run.
+# Versions: 15 17 18
 use strict;
 use warnings;
 

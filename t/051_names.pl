@@ -1,5 +1,6 @@
 # Names with quotes, spaces and non-ASCII letters come out right in every view and message, in
 # whichever database and encoding they are read. The strings here are bytes of UTF-8.
+# Versions: any
 use strict;
 use warnings;
 

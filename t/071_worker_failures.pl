@@ -1,5 +1,6 @@
 # A worker's error or termination names its index, leaves nothing behind, and fails no table for
 # ever.
+# Versions: 15 18
 use strict;
 use warnings;
 

@@ -1,5 +1,6 @@
 # The wraparound failsafe lifts every throttle, wherever a vacuum is. Each vacuum here owes hours
 # of sleep when its table's age passes the limit.
+# Versions: 15 16 18
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # Who may see and change what, and whose privileges a vacuum uses.
+# Versions: 16 18
 use strict;
 use warnings;
 

@@ -2,6 +2,7 @@
 # parvac: the same rows in the same places, the same report, and the same statistics.
 #
 # PARVAC_SEED seeds the choices, and PARVAC_DIFFERENTIAL_TABLES sets their number.
+# Versions: 15 17 18
 use strict;
 use warnings;
 

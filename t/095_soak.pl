@@ -394,10 +394,7 @@ sub unexpected_messages {
     return join "\n", @unexpected;
 }
 
-my $end    = time + $SECONDS;
-my $rounds = 0;
-while ( time < $end || !$seen{'vacuums for age'} || any { !$_ } values %struck ) {
-    die "not every kind of fault found a victim\n" if time > $end + $PATIENCE;
+sub run_round {
     sql( $primary, "TRUNCATE transient; CALL add_rows('transient', $ROWS)" );
     my $round_end = time + $ROUND_SECONDS;
     while ( time < $round_end ) {
@@ -410,8 +407,17 @@ while ( time < $end || !$seen{'vacuums for age'} || any { !$_ } values %struck )
         reload_settings();
     }
     finish_sql( delete $_->{job} ) for @sessions;
-    servers_are_sound( 'rows and indexes are sound after crash ' . ++$rounds ) or last;
-    $end = time + 1 if sum( values %struck ) < $LEAST_FAULTS;
+    return;
+}
+
+my $end    = time + $SECONDS;
+my $rounds = 0;
+while ( time < $end || !$seen{'vacuums for age'} || any { !$_ } values %struck ) {
+    die "not every kind of fault found a victim\n" if time > $end + $PATIENCE;
+    run_round();
+    my $faults = sum( values %struck );
+    servers_are_sound( 'rows and indexes are sound after crash ' . ++$rounds . ", fault $faults" ) or last;
+    $end = time + 1 if $faults < $LEAST_FAULTS;
 }
 
 sql( $primary, 'ALTER SYSTEM RESET ALL' );

@@ -1,4 +1,5 @@
 # Both passes over the heap tell the kernel of the pages that they then read, and of no others.
+# Versions: 15 17 18
 use strict;
 use warnings;
 

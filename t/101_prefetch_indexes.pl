@@ -1,4 +1,5 @@
 # Every kind of index is prefetched, by the process that vacuums it.
+# Versions: 15 17 18
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # The prefetch finds the files of every sort of table.
+# Versions: 15 18
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # The failsafe turns the server's delay points off, and the prefetch goes on all the same.
+# Versions: 15 18
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # What turns the prefetch off.
+# Versions: 16 18
 use strict;
 use warnings;
 
@@ -20,7 +21,8 @@ SQL
 my $tables = 0;
 
 sub new_table {
-    my ( $heap_space, $index_space ) = map { $_ // 'pg_default' } @_[ 0, 1 ];
+    my @spaces = @_;
+    my ( $heap_space, $index_space ) = map { $_ // 'pg_default' } @spaces[ 0, 1 ];
     my $table = 't' . ++$tables;
     create_paged_table( $node, $table, 200, clauses => "TABLESPACE $heap_space" );
     sql( $node,

@@ -1,5 +1,6 @@
 # With the prefetch on and off, vacuums of two copies of a database leave the same bytes in every
 # file of a table, report the same, and cost the same.
+# Versions: 15 18
 use strict;
 use warnings;
 

@@ -1,5 +1,6 @@
 # A large vacuum gets a larger ring, within an eighth of shared_buffers, unless somebody has chosen
 # its size. The ring shows in how many of a table's pages a vacuum leaves in shared buffers.
+# Versions: 15 16 18
 use strict;
 use warnings;
 

@@ -1,5 +1,6 @@
 # Whatever goes wrong around the prefetch, it leaves no file open and no buffer pinned, and it fails
 # no vacuum.
+# Versions: 17 18
 use strict;
 use warnings;
 

@@ -1,5 +1,6 @@
 # With a larger ring, a vacuum's changes stay longer in memory before their WAL is flushed. After a
 # crash in any pass, and on a standby, the indexes are sound.
+# Versions: any
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # A vacuum notices that it waits for the disk: it plans more workers, and its history says so.
+# Versions: any
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # A standby's feedback is a holder on the primary: through its slot, or else its WAL sender.
+# Versions: 15 18
 use strict;
 use warnings;
 

@@ -109,6 +109,15 @@ my $visit = qr/^(\d+) DEBUG:  autovacuum: processing database "postgres"/m;
 wait_for( 'the second visit', sub { ( () = log_since( $node, $position ) =~ /$visit/g ) >= 2 } );
 $node->stop;
 
+# The logged threshold is rounded, so a tie with the dead rows could be either reason.
+sub reason_for {
+    my ( $work, $dead_rows_against_threshold, $expected ) = @_;
+    return 'wraparound' if $work =~ /wraparound/;
+    return 'analyze'    if $work eq 'analyze';
+    my $tie = ( $expected // q{} ) eq 'inserts' ? 'inserts' : 'dead rows';
+    return ( 'inserts', $tie, 'dead rows' )[ $dead_rows_against_threshold + 1 ];
+}
+
 # What the first worker in each database did. Later ones see the first's effects.
 my ( %first_worker, %counts, %taken );
 for ( split /\n/, log_since( $node, $position ) ) {
@@ -123,16 +132,7 @@ for ( split /\n/, log_since( $node, $position ) ) {
         next if $pid != $first_worker{$database};
         my $key = key_of( $database, $table );
 
-        # The logged threshold is rounded, so a tie could be either.
-        my %by_dead_rows = (
-            1  => 'dead rows',
-            -1 => 'inserts',
-            0  => ( $queued{$key} // q{} ) eq 'inserts' ? 'inserts' : 'dead rows'
-        );
-        $taken{$key} //=
-            $work =~ /wraparound/ ? 'wraparound'
-          : $work eq 'analyze'    ? 'analyze'
-          :                         $by_dead_rows{ $counts{"$pid $table"} };
+        $taken{$key} //= reason_for( $work, $counts{"$pid $table"}, $queued{$key} );
     }
 }
 is_deeply( \%queued, \%taken, 'autovacuum takes the tables in the queue, for the same reasons' );

@@ -1,5 +1,6 @@
 # Each column, reason and state of parvac.queue, and how it follows DDL. At a naptime of a day,
 # autovacuum stays away and only the counters can prompt a census.
+# Versions: 15 18
 use strict;
 use warnings;
 

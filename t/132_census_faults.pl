@@ -1,5 +1,6 @@
 # A census is in nobody's way, and is taken again if it is ended. The log stays quiet, and
 # parvac.status tells the truth. The server has its default number of worker slots.
+# Versions: 15 18
 use strict;
 use warnings;
 

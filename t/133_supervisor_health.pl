@@ -1,4 +1,5 @@
 # The supervisor is visible, is in nobody's way even when stopped, and misses no reload.
+# Versions: 16 18
 use strict;
 use warnings;
 

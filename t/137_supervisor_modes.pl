@@ -1,4 +1,5 @@
 # On a standby and during a binary upgrade, the supervisor runs but takes no census.
+# Versions: 16 18
 use strict;
 use warnings;
 

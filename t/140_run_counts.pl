@@ -1,4 +1,5 @@
 # What the history and parvac.tables say of a vacuum's origin, its rows and its WAL.
+# Versions: 15 17 18
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # A session that waits behind any part of a vacuum shows, under the name of the table that it wants.
+# Versions: 15 18
 use strict;
 use warnings;
 

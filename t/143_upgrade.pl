@@ -1,4 +1,5 @@
 # From 1.0 to this version: what 1.0 stored, a database that is still at 1.0, and the update.
+# Versions: 15 18
 use strict;
 use warnings;
 

@@ -1,4 +1,5 @@
 # limited_by and serial_reason blame only what would have made a difference.
+# Versions: any
 use strict;
 use warnings;
 

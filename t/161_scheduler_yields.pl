@@ -1,4 +1,5 @@
 # The scheduler's vacuums give way as autovacuum's do, and no longer once their table is too old.
+# Versions: 15 18
 use strict;
 use warnings;
 

@@ -1,5 +1,5 @@
 # The scheduler starts nothing where it is told not to, and autovacuum does not depend on it.
-# Versions: 15 18
+# Versions: any
 use strict;
 use warnings;
 

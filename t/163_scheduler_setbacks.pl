@@ -1,6 +1,6 @@
 # A table that cannot be helped costs few tries, and keeps no other waiting. Futile vacuums are put
 # off.
-# Versions: 15 18
+# Versions: any
 use strict;
 use warnings;
 

@@ -1,5 +1,5 @@
 # Which table goes first, in which lane, and with how much of the budget.
-# Versions: 15 18
+# Versions: any
 use strict;
 use warnings;
 

@@ -1,5 +1,5 @@
 # At the default of eight worker slots, the scheduler and the index workers leave three to others.
-# Versions: 15 18
+# Versions: any
 use strict;
 use warnings;
 

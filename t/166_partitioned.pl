@@ -1,5 +1,5 @@
 # The scheduler analyzes partitioned tables.
-# Versions: 15 17 18
+# Versions: 15 18
 use strict;
 use warnings;
 

@@ -1,5 +1,5 @@
 # The boost: whom it applies to, what holds above it, and what becomes of it without a supervisor.
-# Versions: 15 18
+# Versions: any
 use strict;
 use warnings;
 

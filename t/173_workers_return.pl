@@ -1,5 +1,5 @@
 # The plan follows the rate within a pass.
-# Versions: 15 17 18
+# Versions: 17 18
 use strict;
 use warnings;
 

@@ -108,8 +108,8 @@ class Run:
         with step(label), ThreadPoolExecutor() as threads, ExitStack() as stack:
             sides = self.sides if self.wants(label) else ()
             clusters = [stack.enter_context(self.cluster(dataset, s, settings)) for s in sides]
-            results = threads.map(measure, clusters)
-            return Comparison({side: [result] for side, result in zip(sides, results)})
+            results = list(threads.map(measure, clusters))
+        return Comparison({side: [result] for side, result in zip(sides, results)})
 
     def record(self, results: "Comparison[T]", label: str, side: Contender, result: T) -> None:
         results.setdefault(side, []).append(result)

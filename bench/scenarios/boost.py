@@ -156,12 +156,10 @@ def _saturating(run: Run, place: str, options: Sequence[str]) -> Iterator[Figure
                     phases[most].append(phase)
     if not phases[_MOST]:
         raise BenchError("the vacuum ended too soon; raise the scale")
-    plain, boosted = (
-        (mean(each.rate for each in turns), mean(len(each.of(load)) / each.seconds for each in turns))
-        for turns in phases.values()
-    )
-    yield _one("the vacuum's speed-up", boosted[0] / plain[0], Target("never slower", low=0.99))
-    yield _one("throughput", boosted[1] / plain[1], Target("within 5%", low=0.95))
+    rates = [mean(each.rate for each in turns) for turns in phases.values()]
+    served = [mean(len(each.of(load)) / each.seconds for each in ts) for ts in phases.values()]
+    yield _one("the vacuum's speed-up", rates[1] / rates[0], Target("never slower", low=0.99))
+    yield _one("throughput", served[1] / served[0], Target("within 5%", low=0.95))
 
 
 def _arriving(run: Run, place: str) -> Iterator[Figure]:

@@ -116,7 +116,7 @@ def _worst_error(run: Run, case: _Case) -> float:
             errors.append(abs(each.expected_end - end) / (end - each.at))
     if not errors:
         raise BenchError(f"{case.name} was over too soon; raise the scale")
-    return 100 * max(errors)
+    return 100 * float(max(errors))
 
 
 def _wanted(run: Run) -> list[_Case]:

@@ -46,7 +46,7 @@ def _old_cluster(run: Run) -> Dataset:
 def _seconds_to_freeze(cluster: Cluster) -> tuple[float, float]:
     """From start-up until the oldest table is started, and until every database is young."""
     query = "SELECT max(age(datfrozenxid)) < 200000000 FROM pg_database"
-    wait_for("all to be frozen", lambda: cluster.sql.value(query), timeout=3600, interval=0.1)
+    wait_for("all to be frozen", lambda: cluster.sql.column(query)[0] is True, 3600, interval=0.1)
     ended, log = time.time(), cluster.log()
     ready = float(re.findall(r"^([\d.]+) LOG: +database system is ready", log, re.M)[0])
     oldest = r'^([\d.]+) LOG: +automatic .*public\.oldest"(?s:.*?)elapsed: ([\d.]+) s'

@@ -54,7 +54,7 @@ def _database_counts(run: Run) -> tuple[int, int]:
 class _Supervisor:
     def __init__(self, cluster: Cluster) -> None:
         query = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'parvac supervisor'"
-        pid = wait_for("the supervisor", lambda: cluster.sql.value(query))
+        pid = wait_for("the supervisor", lambda: cluster.sql.column(query))[0]
         self._proc = Path(f"/proc/{pid}")
 
     def cpu_seconds(self) -> float:
@@ -81,7 +81,7 @@ class _Footprint:
 def _switch(cluster: Cluster, value: str, rows: int) -> None:
     cluster.reload({"parvac.enabled": value})
     count = "SELECT count(*) FROM parvac.queue WHERE relation ~ 'customer_orders'"
-    wait_for(f"{rows} rows in the queue", lambda: cluster.sql.value(count) == rows, interval=0.05)
+    wait_for(f"{rows} rows in the queue", lambda: cluster.sql.column(count) == [rows], 60, 0.05)
 
 
 def _select_ms(cluster: Cluster) -> float:
@@ -151,7 +151,8 @@ def _many_tables(run: Run) -> Iterator[Figure]:
         "memory": many.memory / few.memory,
         "SELECT": median(many.select_ms) / median(few.select_ms),
     }.items():
-        yield Figure(f"{_GROWTH}× the tables: growth of {label}", [at_most(_GROWTH)], parvac=[ratio])
+        growth = f"{_GROWTH}× the tables: growth of {label}"
+        yield Figure(growth, [at_most(_GROWTH)], parvac=[ratio])
 
 
 def _throughput(run: Run) -> Iterator[Figure]:

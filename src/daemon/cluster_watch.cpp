@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <new>
+#include <utility>
 
 #include "parvac/daemon/cluster_watch.hpp"
 #include "parvac/daemon/database_watch.hpp"

@@ -122,9 +122,10 @@ void Scheduler::take_in(const Report &report, Readings &readings)
         found->database->census.record.outdated = true;
     if (!report.reached_table) {
         found->database->is_in_trouble = true;
-        const auto dropped =
-            std::ranges::remove(candidates_, report.database, &Candidate::database);
-        candidates_ = candidates_.first(candidates_.size() - dropped.size());
+        const auto end =
+            std::remove_if(candidates_.begin(), candidates_.end(),
+                           [&](const Candidate &each) { return each.database == report.database; });
+        candidates_ = {candidates_.begin(), end};
     }
 }
 

@@ -38,8 +38,9 @@ TableLocks TableLocks::read()
 
 std::span<const LockInstanceData> TableLocks::on(Oid database, Oid relid) const
 {
-    const auto found = std::ranges::equal_range(locks_, std::pair(database, relid), {}, table_of);
-    return {found.begin(), found.end()};
+    const std::pair table(database, relid);
+    return {std::ranges::lower_bound(locks_, table, {}, table_of),
+            std::ranges::upper_bound(locks_, table, {}, table_of)};
 }
 
 int TableLocks::autovacuum_on(Oid database, Oid relid) const

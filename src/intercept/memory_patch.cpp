@@ -110,7 +110,7 @@ bool *find_flag_of(bool (*getter)())
 {
     const std::uintptr_t address = first_byte_load(reinterpret_cast<std::uintptr_t>(getter));
     const ElfW(Phdr) *segment = Executable::find().segment_at(address, PT_LOAD);
-    if (segment == nullptr || (segment->p_flags & PF_W) == 0)
+    if (address == 0 || segment == nullptr || (segment->p_flags & PF_W) == 0)
         return nullptr;
 
     auto *byte = reinterpret_cast<volatile unsigned char *>(address);

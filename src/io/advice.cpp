@@ -18,7 +18,7 @@ namespace
 // Advice is I/O that the budget has not seen yet, so it runs ahead only as far as a slow disk
 // needs.
 constexpr std::chrono::milliseconds lead_time{20};
-constexpr double widest_window = 16 * 1024 * 1024 / BLCKSZ;
+constexpr double widest_window = 16.0 * 1024 * 1024 / BLCKSZ;
 
 // In pages.
 constexpr BlockNumber least_stretch = 64 * 1024 * 1024 / BLCKSZ;

@@ -261,8 +261,7 @@ std::span<const Holder> horizon_holders()
     if (found.empty())
         return {};
     name_databases(found);
-    const auto gone = std::ranges::remove_if(found, database_is_gone);
-    return found.first(found.size() - gone.size());
+    return {found.begin(), std::remove_if(found.begin(), found.end(), database_is_gone)};
 }
 
 const Holder *oldest_holder(std::span<const Holder> holders, Oid database, TableScope scope)

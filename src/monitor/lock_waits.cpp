@@ -40,10 +40,11 @@ LockWaits LockWaits::take()
 
     const LockData *table = GetLockStatusData();
     const std::span locks(table->locks, table->nelements);
-    const auto others = std::ranges::partition(
-        locks, [](const LockInstanceData &lock) { return lock.waitLockMode != NoLock; });
+    const auto others =
+        std::partition(locks.begin(), locks.end(),
+                       [](const LockInstanceData &lock) { return lock.waitLockMode != NoLock; });
     waits.locks_ = locks;
-    waits.awaited_ = locks.first(locks.size() - others.size());
+    waits.awaited_ = {locks.begin(), others};
     return waits;
 }
 

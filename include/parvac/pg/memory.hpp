@@ -19,6 +19,7 @@ namespace parvac::pg
 template <typename T> std::span<T> palloc_span(std::size_t count)
 {
     static_assert(survives_longjmp<T>);
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
     const std::span<T> array(static_cast<T *>(palloc(mul_size(count, sizeof(T)))), count);
     std::uninitialized_value_construct(array.begin(), array.end());
     return array;
@@ -44,6 +45,7 @@ public:
     template <typename T> std::span<T> take(std::size_t count)
     {
         static_assert(survives_longjmp<T> && alignof(T) <= MAXIMUM_ALIGNOF);
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
         T *start = static_cast<T *>(take_bytes(mul_size(count, sizeof(T))));
         if (mode_ == Mode::create)
             std::uninitialized_value_construct_n(start, count);
