@@ -19,7 +19,8 @@ from bench.report.pages import PACE_CHART
 
 _MOST = 20
 _IN_MEMORY, _ON_DISK = "in memory", f"on disk, {NETWORK_VOLUME}"
-_READS, _WRITES = ("-S", "-c8"), ("-N", "-c8")
+# Fewer writers would wait for their commits on the slow disk, and leave the cores idle.
+_READS, _WRITES = ("-S", "-c8"), ("-N", "-c32")
 # For the runs that must outlast the full boost.
 _LOW_BUDGET = Budget(40, 2)
 
