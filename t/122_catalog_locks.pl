@@ -3,7 +3,7 @@
 use strict;
 use warnings;
 
-use ParvacTest qw(finish_sql last_run sql start_sql wait_until);
+use ParvacTest qw(finish_sql last_run major_version sql start_sql wait_until);
 use Test::More;
 use VacuumControl qw(
   create_slow_table hold hold_indexes leader_of make_due poll_is release
@@ -70,6 +70,9 @@ SQL
 
 my @always = qw(pg_class pg_database pg_namespace pg_authid pg_proc pg_type);
 my @caches = qw(pg_attribute pg_index pg_am pg_opclass pg_amproc pg_constraint);
+
+# The read stream of its scan asks for the tablespace's options.
+push @caches, 'pg_tablespace' if major_version($node) >= 18;
 for my $case (
     {
         label  => 'in a new session',

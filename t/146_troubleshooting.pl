@@ -81,7 +81,8 @@ sql( $node, field( query_shows('the holder is named'), 'remedy' ) );
 poll_is( $node, $queued, q{}, 'after the remedy, the dead rows go' );
 
 sql( $node, <<'SQL' );
-ALTER TABLE orders SET (autovacuum_freeze_max_age = 100000);
+ALTER TABLE orders SET (autovacuum_freeze_max_age = 100000, autovacuum_freeze_min_age = 0,
+                        autovacuum_freeze_table_age = 0);
 BEGIN; SELECT pg_current_xact_id(); PREPARE TRANSACTION 'payment-4711';
 DELETE FROM orders WHERE id % 7 = 0;
 SQL

@@ -13,7 +13,7 @@ namespace parvac::budget
 namespace
 {
 
-LWLock *lock;
+LWLock *settings_lock;
 LatestSettings *published;
 
 LatestSettings own_settings()
@@ -27,13 +27,13 @@ LatestSettings own_settings()
 const pg::SharedRegion latest_settings_region = {
     "parvac settings",
     [](pg::Carver &carver) { published = carver.take_one<LatestSettings>(); },
-    [](LWLock *region_lock) { lock = region_lock; },
+    [](LWLock *region_lock) { settings_lock = region_lock; },
 };
 
 LatestSettings latest_settings()
 {
     LatestSettings latest = own_settings();
-    pg::locked(lock, LW_SHARED, [&] {
+    pg::locked(settings_lock, LW_SHARED, [&] {
         if (published->loaded_at >= latest.loaded_at)
             latest = *published;
     });
@@ -48,7 +48,7 @@ LatestSettings latest_settings()
 
 void publish_latest_settings()
 {
-    pg::locked(lock, LW_EXCLUSIVE, [] { *published = own_settings(); });
+    pg::locked(settings_lock, LW_EXCLUSIVE, [] { *published = own_settings(); });
     publish_settings();
 }
 

@@ -23,7 +23,7 @@ struct Account {
     void pour(model::Time now) { ledger.pour(std::span(&claim, 1), now); }
 };
 
-LWLock *lock;
+LWLock *wal_lock;
 Account *account;
 
 } // namespace
@@ -32,7 +32,7 @@ const pg::SharedRegion wal_ledger_region = {
     "parvac WAL ledger",
     [](pg::Carver &carver) { account = carver.take_one<Account>(); },
     [](LWLock *region_lock) {
-        lock = region_lock;
+        wal_lock = region_lock;
         pg_atomic_init_u64(&account->written, 0);
         pg_atomic_init_u32(&account->has_ceiling, 0);
     },
@@ -42,7 +42,7 @@ void set_wal_ceiling(double rate)
 {
     if (rate <= 0 && !has_wal_ceiling())
         return;
-    pg::locked(lock, LW_EXCLUSIVE, [&] {
+    pg::locked(wal_lock, LW_EXCLUSIVE, [&] {
         account->pour(pg::now());
         account->claim.terms = {rate > 0 ? model::Rate{rate} : model::Rate::unlimited(),
                                 credit_interval / 2}; // once as credit and once as reserve
@@ -73,7 +73,7 @@ model::Seconds WalDebt::pay(model::Time now)
     if (uncharged <= 0 && ticket <= 0)
         return wait;
 
-    pg::locked(lock, LW_EXCLUSIVE, [&] {
+    pg::locked(wal_lock, LW_EXCLUSIVE, [&] {
         model::Claim &claim = account->claim;
         account->pour(now);
         while (ticket <= claim.granted && uncharged > 0) {
@@ -95,7 +95,7 @@ model::Seconds WalDebt::pay(model::Time now)
 model::Time last_wal_wait()
 {
     model::Time time;
-    pg::locked(lock, LW_SHARED, [&] { time = account->waited_at; });
+    pg::locked(wal_lock, LW_SHARED, [&] { time = account->waited_at; });
     return time;
 }
 

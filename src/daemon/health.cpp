@@ -12,7 +12,7 @@ struct Shared {
     QueueHealth queue;
 };
 
-LWLock *lock;
+LWLock *health_lock;
 Shared *shared;
 
 } // namespace
@@ -21,7 +21,7 @@ const pg::SharedRegion health_region = {
     "parvac health",
     [](pg::Carver &carver) { shared = carver.take_one<Shared>(); },
     [](LWLock *region_lock) {
-        lock = region_lock;
+        health_lock = region_lock;
         pg_atomic_init_u64(&shared->beat_at, 0);
         pg_atomic_init_flag(&shared->has_started);
     },
@@ -45,13 +45,13 @@ bool claim_first_start()
 
 void publish_health(const QueueHealth &health)
 {
-    pg::locked(lock, LW_EXCLUSIVE, [&] { shared->queue = health; });
+    pg::locked(health_lock, LW_EXCLUSIVE, [&] { shared->queue = health; });
 }
 
 QueueHealth queue_health()
 {
     QueueHealth health;
-    pg::locked(lock, LW_SHARED, [&] { health = shared->queue; });
+    pg::locked(health_lock, LW_SHARED, [&] { health = shared->queue; });
     return health;
 }
 

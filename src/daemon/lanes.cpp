@@ -44,7 +44,7 @@ struct Admission {
     std::uint64_t ticket = 0;
 };
 
-LWLock *lock;
+LWLock *lanes_lock;
 Latch **supervisor;
 std::span<SharedLane> lanes;
 
@@ -56,7 +56,7 @@ Report (*last_words)(const Order &order);
 template <typename Change> bool in_own_lane(const Change &change)
 {
     bool is_own = false;
-    pg::locked(lock, LW_EXCLUSIVE, [&] {
+    pg::locked(lanes_lock, LW_EXCLUSIVE, [&] {
         is_own = lanes[admission.lane].ticket == admission.ticket;
         if (is_own)
             change(lanes[admission.lane]);
@@ -92,14 +92,14 @@ const pg::SharedRegion lanes_region = {
         supervisor = carver.take_one<Latch *>();
         lanes = carver.take<SharedLane>(options::most_scheduler_workers);
     },
-    [](LWLock *region_lock) { lock = region_lock; },
+    [](LWLock *region_lock) { lanes_lock = region_lock; },
 };
 
 std::span<LaneView> collect_lanes()
 {
     const auto views = pg::palloc_span<LaneView>(lanes.size());
     const model::Time now = pg::now();
-    pg::locked(lock, LW_EXCLUSIVE, [&] {
+    pg::locked(lanes_lock, LW_EXCLUSIVE, [&] {
         *supervisor = MyLatch;
         std::ranges::transform(lanes, views.begin(), [&](SharedLane &lane) {
             if (lane.state == State::busy && lane.pid == 0 &&
@@ -121,7 +121,7 @@ bool assign(std::size_t lane, const Order &order, int kept_slots)
     SharedLane &shared = lanes[lane];
     bool is_assigned = false;
     // A new worker finds its order, since it cannot enter before the lock is free.
-    pg::locked(lock, LW_EXCLUSIVE, [&] {
+    pg::locked(lanes_lock, LW_EXCLUSIVE, [&] {
         is_assigned = shared.state == State::lingering && shared.order.database == order.database;
         if (is_assigned) {
             SetLatch(shared.worker);
@@ -187,7 +187,7 @@ std::span<const NameData> tables_in_lanes()
 {
     const auto names = pg::palloc_span<NameData>(lanes.size());
     std::size_t count = 0;
-    pg::locked(lock, LW_SHARED, [&] {
+    pg::locked(lanes_lock, LW_SHARED, [&] {
         for (const SharedLane &lane : lanes) {
             if (lane.state == State::busy && lane.order.database == MyDatabaseId)
                 names[count++] = lane.table_name;

@@ -25,7 +25,7 @@ struct Envelope {
     WorkerFailure failure = WorkerFailure::interrupted;
 };
 
-LWLock *lock;
+LWLock *mailbox_lock;
 Envelope *envelope;
 std::span<char> buffer;
 
@@ -37,13 +37,13 @@ const pg::SharedRegion mailbox_region = {
         envelope = carver.take_one<Envelope>();
         buffer = carver.take<char>(64 * 1024);
     },
-    [](LWLock *region_lock) { lock = region_lock; },
+    [](LWLock *region_lock) { mailbox_lock = region_lock; },
 };
 
 Ticket open_mailbox()
 {
     Ticket ticket = 0;
-    pg::locked(lock, LW_EXCLUSIVE, [&] {
+    pg::locked(mailbox_lock, LW_EXCLUSIVE, [&] {
         ticket = envelope->ticket + 1;
         *envelope = {.ticket = ticket, .supervisor = MyLatch};
     });
@@ -54,7 +54,7 @@ void collect(Delivery &delivery, MemoryContext context)
 {
     // The census leaves a filled buffer alone, so the lock need not be held while it is copied.
     Envelope seen;
-    pg::locked(lock, LW_SHARED, [&] { seen = *envelope; });
+    pg::locked(mailbox_lock, LW_SHARED, [&] { seen = *envelope; });
     delivery.processor_time = seen.processor_time;
     delivery.failure = seen.failure;
     if (seen.filled == 0)
@@ -64,7 +64,7 @@ void collect(Delivery &delivery, MemoryContext context)
         delivery.bytes = {static_cast<char *>(MemoryContextAlloc(context, seen.total)), seen.total};
     std::ranges::copy(buffer.first(seen.filled), delivery.bytes.begin() + delivery.received);
     delivery.received += seen.filled;
-    pg::locked(lock, LW_EXCLUSIVE, [] { envelope->filled = 0; });
+    pg::locked(mailbox_lock, LW_EXCLUSIVE, [] { envelope->filled = 0; });
     SetLatch(seen.census);
 }
 
@@ -74,7 +74,7 @@ void post(Ticket ticket, std::span<const char> bytes, model::Duration processor_
     model::Time deadline = pg::now() + patience;
     for (;;) {
         bool is_wanted = false;
-        pg::locked(lock, LW_EXCLUSIVE, [&] {
+        pg::locked(mailbox_lock, LW_EXCLUSIVE, [&] {
             is_wanted = envelope->ticket == ticket;
             if (!is_wanted || envelope->filled != 0)
                 return;
@@ -99,7 +99,7 @@ void post(Ticket ticket, std::span<const char> bytes, model::Duration processor_
 
 void post_failure(Ticket ticket, WorkerFailure failure)
 {
-    pg::locked(lock, LW_EXCLUSIVE, [&] {
+    pg::locked(mailbox_lock, LW_EXCLUSIVE, [&] {
         if (envelope->ticket == ticket)
             envelope->failure = failure;
     });

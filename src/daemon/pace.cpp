@@ -39,7 +39,7 @@ struct Shown {
     bool is_held_by_clients = false;
 };
 
-LWLock *lock;
+LWLock *pace_lock;
 Shown *shown;
 
 class PaceKeeper
@@ -95,7 +95,7 @@ private:
                 static_cast<double>(written - std::exchange(wal_counted_, written)) / time.count();
             wal_counted_at_ = now;
         }
-        pg::locked(lock, LW_EXCLUSIVE, [&] {
+        pg::locked(pace_lock, LW_EXCLUSIVE, [&] {
             *shown = {now,
                       budget::CostSettings::current(),
                       wal_rate_,
@@ -143,7 +143,7 @@ private:
 const pg::SharedRegion pace_region = {
     "parvac pace",
     [](pg::Carver &carver) { shown = carver.take_one<Shown>(); },
-    [](LWLock *region_lock) { lock = region_lock; },
+    [](LWLock *region_lock) { pace_lock = region_lock; },
 };
 
 model::Time keep_pace(bool was_woken)
@@ -159,7 +159,7 @@ PARVAC_SQL_FUNCTION(parvac_pace)
     pg::require_preloaded();
     const model::Time now = pg::now();
     Shown seen;
-    pg::locked(lock, LW_SHARED, [&] { seen = *shown; });
+    pg::locked(pace_lock, LW_SHARED, [&] { seen = *shown; });
     if (now - seen.at > 3 * idle_interval)
         seen = {.settings = budget::CostSettings::current(), .lag = std::nullopt};
 

@@ -33,7 +33,7 @@ struct Ranked {
     const QueueRow *row = nullptr;
 };
 
-LWLock *lock;
+LWLock *queue_lock;
 Header *header;
 std::span<QueueRow> row_space;
 std::span<MarkEntry> mark_space; // by table
@@ -116,12 +116,12 @@ const pg::SharedRegion shared_queue_region = {
         mark_space = carver.take<MarkEntry>(10'000);
         temporary_table_space = carver.take<monitor::TemporaryTable>(100);
     },
-    [](LWLock *region_lock) { lock = region_lock; },
+    [](LWLock *region_lock) { queue_lock = region_lock; },
 };
 
 void publish_conditions(const Conditions &conditions)
 {
-    pg::locked(lock, LW_EXCLUSIVE, [&] { header->conditions = conditions; });
+    pg::locked(queue_lock, LW_EXCLUSIVE, [&] { header->conditions = conditions; });
 }
 
 std::size_t publish_rows(std::span<const QueueRow> rows, const Conditions &conditions)
@@ -135,7 +135,7 @@ std::size_t publish_rows(std::span<const QueueRow> rows, const Conditions &condi
     const std::size_t count =
         segment != nullptr ? rows.size() : std::min(rows.size(), row_space.size());
 
-    pg::locked(lock, LW_EXCLUSIVE, [&] {
+    pg::locked(queue_lock, LW_EXCLUSIVE, [&] {
         header->segment = segment != nullptr ? dsm_segment_handle(segment) : DSM_HANDLE_INVALID;
         header->row_count = count;
         if (segment == nullptr)
@@ -155,7 +155,7 @@ void publish_temporary_tables(std::span<monitor::TemporaryTable> tables)
         return static_cast<std::int32_t>(next - table.relfrozenxid);
     });
     tables = tables.first(std::min(tables.size(), temporary_table_space.size()));
-    pg::locked(lock, LW_EXCLUSIVE, [&] {
+    pg::locked(queue_lock, LW_EXCLUSIVE, [&] {
         header->temporary_table_count = tables.size();
         std::ranges::copy(tables, temporary_table_space.begin());
     });
@@ -171,14 +171,14 @@ std::span<const QueueRow> own_published_rows()
 
 void withdraw_queue()
 {
-    pg::locked(lock, LW_EXCLUSIVE, [] { *header = {}; });
+    pg::locked(queue_lock, LW_EXCLUSIVE, [] { *header = {}; });
     replace_segment(nullptr);
 }
 
 QueueSnapshot QueueSnapshot::take()
 {
     QueueSnapshot snapshot;
-    pg::locked(lock, LW_SHARED, [&] {
+    pg::locked(queue_lock, LW_SHARED, [&] {
         snapshot.conditions = header->conditions;
         if (header->segment == DSM_HANDLE_INVALID) {
             snapshot.rows = copy_of(row_space.first(header->row_count));
@@ -203,7 +203,7 @@ std::optional<TableMarks> published_marks(Oid database, Oid relid)
 {
     const std::pair table(database, relid);
     std::optional<TableMarks> marks;
-    pg::locked(lock, LW_SHARED, [&] {
+    pg::locked(queue_lock, LW_SHARED, [&] {
         const std::span<MarkEntry> entries = mark_space.first(header->mark_count);
         const auto found = std::ranges::lower_bound(entries, table, {}, &MarkEntry::table);
         if (found != entries.end() && found->table == table)
@@ -215,7 +215,7 @@ std::optional<TableMarks> published_marks(Oid database, Oid relid)
 std::span<const monitor::TemporaryTable> published_temporary_tables()
 {
     std::span<const monitor::TemporaryTable> tables;
-    pg::locked(lock, LW_SHARED, [&] {
+    pg::locked(queue_lock, LW_SHARED, [&] {
         tables = copy_of(temporary_table_space.first(header->temporary_table_count));
     });
     return tables;

@@ -11,7 +11,7 @@ namespace parvac::daemon
 namespace
 {
 
-emit_log_hook_type next_log_hook;
+emit_log_hook_type next_notice_hook;
 
 bool is_about_scheduled_table(const ErrorData &message)
 {
@@ -26,19 +26,19 @@ bool is_about_scheduled_table(const ErrorData &message)
     });
 }
 
-void filter_log(ErrorData *message)
+void filter_notice(ErrorData *message)
 {
     if (is_about_scheduled_table(*message))
         message->output_to_server = false;
-    else if (next_log_hook != nullptr)
-        next_log_hook(message);
+    else if (next_notice_hook != nullptr)
+        next_notice_hook(message);
 }
 
 } // namespace
 
 void silence_skip_notices()
 {
-    next_log_hook = std::exchange(emit_log_hook, filter_log);
+    next_notice_hook = std::exchange(emit_log_hook, filter_notice);
 }
 
 } // namespace parvac::daemon

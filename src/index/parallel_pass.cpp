@@ -148,7 +148,7 @@ void ParallelPass::work(const model::DeadSetLayout &dead_set, int workers)
         look_at_workers();
     }
 
-    if (context_->nworkers_launched > 0) {
+    if (shared_.header != nullptr && context_->nworkers_launched > 0) {
         const bool ready = run_.pass.phase != Phase::bulk_delete ||
                            build_dead_set(run_.pass.server_lookup, dead_set, shared_.dead_words);
         shared_.set_stage(ready ? Stage::running : Stage::called_off);

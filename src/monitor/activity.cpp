@@ -40,13 +40,13 @@ struct RunSlot {
     std::optional<model::Forecast> forecast;
 };
 
-LWLock *lock;
+LWLock *activity_lock;
 std::span<RunSlot> run_slots;
 std::span<IndexSlot> index_slots;
 
 template <typename Change> void change_run(int leader, const Change &change)
 {
-    pg::locked(lock, LW_EXCLUSIVE, [&] { change(run_slots[leader]); });
+    pg::locked(activity_lock, LW_EXCLUSIVE, [&] { change(run_slots[leader]); });
 }
 
 // Read live: the server's own view keeps its first answer for the rest of a transaction.
@@ -74,7 +74,7 @@ const pg::SharedRegion activity_region = {
         run_slots = carver.take<RunSlot>(MaxBackends);
         index_slots = carver.take<IndexSlot>(index_capacity);
     },
-    [](LWLock *region_lock) { lock = region_lock; },
+    [](LWLock *region_lock) { activity_lock = region_lock; },
 };
 
 void show_run(const RunIdentity &identity, std::span<const IndexRecord> indexes,
@@ -161,7 +161,7 @@ std::span<RunView> running_vacuums(WithIndexes with_indexes)
     std::span<IndexView> unused = pg::palloc_span<IndexView>(copies_indexes ? index_capacity : 0);
     std::size_t count = 0;
 
-    pg::locked(lock, LW_SHARED, [&] {
+    pg::locked(activity_lock, LW_SHARED, [&] {
         runs = pg::palloc_span<RunView>(run_slots.size() -
                                         std::ranges::count(run_slots, 0, &RunSlot::pid));
         const model::Time now = pg::now();

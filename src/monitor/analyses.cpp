@@ -11,12 +11,12 @@ struct Slot {
     int pid = 0; // 0 while free
 };
 
-LWLock *lock;
+LWLock *analyses_lock;
 std::span<Slot> slots;
 
 void set_own_slot(const Slot &slot)
 {
-    pg::locked(lock, LW_EXCLUSIVE, [&] { slots[pg::backend_number()] = slot; });
+    pg::locked(analyses_lock, LW_EXCLUSIVE, [&] { slots[pg::backend_number()] = slot; });
 }
 
 } // namespace
@@ -24,7 +24,7 @@ void set_own_slot(const Slot &slot)
 const pg::SharedRegion analyses_region = {
     "parvac analyses",
     [](pg::Carver &carver) { slots = carver.take<Slot>(MaxBackends); },
-    [](LWLock *region_lock) { lock = region_lock; },
+    [](LWLock *region_lock) { analyses_lock = region_lock; },
 };
 
 void show_analysis(const TableIdentity &table, model::RunKind kind)
@@ -41,7 +41,7 @@ std::span<AnalysisView> running_analyses()
 {
     const auto views = pg::palloc_span<AnalysisView>(slots.size());
     std::size_t count = 0;
-    pg::locked(lock, LW_SHARED, [&] {
+    pg::locked(analyses_lock, LW_SHARED, [&] {
         for (std::size_t backend = 0; backend < slots.size(); backend++) {
             const Slot &slot = slots[backend];
             if (slot.pid == 0)

@@ -34,7 +34,7 @@ struct Header {
     Totals automatic;
 };
 
-LWLock *lock;
+LWLock *history_lock;
 Header *header;
 std::span<Entry> run_ring;
 std::span<IndexRecord> index_ring;
@@ -69,7 +69,7 @@ std::uint64_t oldest_run()
 template <typename Body> void reading(const Body &body)
 {
     if (IsUnderPostmaster)
-        pg::locked(lock, LW_SHARED, body);
+        pg::locked(history_lock, LW_SHARED, body);
     else
         body();
 }
@@ -88,7 +88,7 @@ const pg::SharedRegion history_region = {
     "parvac history",
     carve,
     [](LWLock *region_lock) {
-        lock = region_lock;
+        history_lock = region_lock;
         pg_atomic_init_u64(&header->last_run_id, take_history_file(append));
         on_shmem_exit(save_at_shutdown, 0);
     },
@@ -102,7 +102,7 @@ std::int64_t new_run_id()
 void remember_run(const PastRun &past, TransactionId hindering_horizon)
 {
     const RunRecord &run = past.run;
-    pg::locked(lock, LW_EXCLUSIVE, [&] {
+    pg::locked(history_lock, LW_EXCLUSIVE, [&] {
         append(past);
         Totals &totals = is_automatic(run.identity.kind) ? header->automatic : header->manual;
         totals.vacuums++;
@@ -117,7 +117,7 @@ void remember_run(const PastRun &past, TransactionId hindering_horizon)
 
 void count_put_off(TableKey table)
 {
-    pg::locked(lock, LW_EXCLUSIVE, [] { header->automatic.put_off++; });
+    pg::locked(history_lock, LW_EXCLUSIVE, [] { header->automatic.put_off++; });
     add_put_off(table);
 }
 
@@ -158,13 +158,14 @@ void HistoryReader::copy_next()
 
 void forget_runs()
 {
-    pg::locked(lock, LW_EXCLUSIVE, [] { header->runs_forgotten = header->runs_added; });
+    pg::locked(history_lock, LW_EXCLUSIVE, [] { header->runs_forgotten = header->runs_added; });
 }
 
 Totals totals_of(bool autovacuum)
 {
     Totals totals;
-    pg::locked(lock, LW_SHARED, [&] { totals = autovacuum ? header->automatic : header->manual; });
+    pg::locked(history_lock, LW_SHARED,
+               [&] { totals = autovacuum ? header->automatic : header->manual; });
     return totals;
 }
 

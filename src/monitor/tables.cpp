@@ -15,8 +15,8 @@ namespace
 
 static_assert(table_capacity % model::group_size == 0);
 
-LWLock *lock;
-std::span<TableTotals> slots;
+LWLock *totals_lock;
+std::span<TableTotals> all_totals;
 
 bool is_free(const TableTotals &slot)
 {
@@ -32,7 +32,7 @@ bool has_table(const TableTotals &slot, TableKey table)
 TableTotals &slot_for(TableKey table)
 {
     return model::slot_for(
-        slots, hash_combine(murmurhash32(table.database), murmurhash32(table.relid)),
+        all_totals, hash_combine(murmurhash32(table.database), murmurhash32(table.relid)),
         [&](const TableTotals &slot) { return has_table(slot, table); },
         [](const TableTotals &slot) { return is_free(slot) ? -1 : slot.cost; });
 }
@@ -51,14 +51,14 @@ void learn(TableHistory &history, const RunRecord &run, TransactionId hindering_
 
 const pg::SharedRegion tables_region = {
     "parvac tables",
-    [](pg::Carver &carver) { slots = carver.take<TableTotals>(table_capacity); },
-    [](LWLock *region_lock) { lock = region_lock; },
+    [](pg::Carver &carver) { all_totals = carver.take<TableTotals>(table_capacity); },
+    [](LWLock *region_lock) { totals_lock = region_lock; },
 };
 
 void add_to_table_totals(const RunRecord &run, TransactionId hindering_horizon)
 {
     const TableKey table = {run.identity.database_id, run.identity.relid};
-    pg::locked(lock, LW_EXCLUSIVE, [&] {
+    pg::locked(totals_lock, LW_EXCLUSIVE, [&] {
         TableTotals &totals = slot_for(table);
         if (!has_table(totals, table))
             totals = {};
@@ -77,7 +77,7 @@ void add_to_table_totals(const RunRecord &run, TransactionId hindering_horizon)
 
 void add_put_off(TableKey table)
 {
-    pg::locked(lock, LW_EXCLUSIVE, [&] {
+    pg::locked(totals_lock, LW_EXCLUSIVE, [&] {
         if (TableTotals &totals = slot_for(table); has_table(totals, table))
             totals.put_off++;
     });
@@ -86,7 +86,7 @@ void add_put_off(TableKey table)
 TableHistory history_of(TableKey table)
 {
     TableHistory history;
-    pg::locked(lock, LW_SHARED, [&] {
+    pg::locked(totals_lock, LW_SHARED, [&] {
         if (const TableTotals &totals = slot_for(table); has_table(totals, table))
             history = totals.history;
     });
@@ -96,9 +96,9 @@ TableHistory history_of(TableKey table)
 std::optional<TableTotals> table_totals_at(std::size_t place)
 {
     std::optional<TableTotals> totals;
-    pg::locked(lock, LW_SHARED, [&] {
-        if (!is_free(slots[place]))
-            totals = slots[place];
+    pg::locked(totals_lock, LW_SHARED, [&] {
+        if (!is_free(all_totals[place]))
+            totals = all_totals[place];
     });
     return totals;
 }

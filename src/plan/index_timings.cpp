@@ -34,7 +34,7 @@ struct Entry {
     IndexTiming timing;
 };
 
-LWLock *lock;
+LWLock *timings_lock;
 std::uint64_t *writes;
 std::span<Entry> entries;
 std::span<Key> parallel_passes; // by backend number
@@ -58,7 +58,7 @@ Entry *find(const Key &key)
 std::optional<IndexTiming> read(const Key &key)
 {
     std::optional<IndexTiming> timing;
-    pg::locked(lock, LW_SHARED, [&] {
+    pg::locked(timings_lock, LW_SHARED, [&] {
         if (const Entry *entry = find(key))
             timing = entry->timing;
     });
@@ -75,7 +75,7 @@ void store(const Key &key, const IndexTiming &timing)
 
 void write(const Key &key, const IndexTiming &timing)
 {
-    pg::locked(lock, LW_EXCLUSIVE, [&] { store(key, timing); });
+    pg::locked(timings_lock, LW_EXCLUSIVE, [&] { store(key, timing); });
 }
 
 // Shared memory may be corrupt by now, so this copies plain numbers and follows no pointer.
@@ -91,7 +91,7 @@ void save_crashed_passes(int /*exit_code*/, Datum /*argument*/)
 
 void initialize(LWLock *region_lock)
 {
-    lock = region_lock;
+    timings_lock = region_lock;
     for (const Key &key : crashed_passes) {
         if (OidIsValid(key.relation))
             store(key, {});
@@ -133,7 +133,7 @@ void remember_failed_pass(Oid table)
 
 void forget_failed_pass(Oid table)
 {
-    pg::locked(lock, LW_EXCLUSIVE, [&] {
+    pg::locked(timings_lock, LW_EXCLUSIVE, [&] {
         if (Entry *entry = find({MyDatabaseId, table, failure_subject}))
             *entry = {};
     });

@@ -10,7 +10,7 @@ namespace parvac::plan
 namespace
 {
 
-LWLock *lock;
+LWLock *pool_lock;
 int *held_by_all;
 int held_here;
 pg_atomic_uint32 *slots_for_tables;
@@ -32,7 +32,7 @@ const pg::SharedRegion pool_region = {
         slots_for_tables = carver.take_one<pg_atomic_uint32>();
     },
     [](LWLock *region_lock) {
-        lock = region_lock;
+        pool_lock = region_lock;
         pg_atomic_init_u32(slots_for_tables, 0);
     },
 };
@@ -54,7 +54,7 @@ void reserve_slot_for_table(bool wanted)
 
 void launch_pool_workers(ParallelContext *context)
 {
-    pg::locked(lock, LW_EXCLUSIVE, [&] {
+    pg::locked(pool_lock, LW_EXCLUSIVE, [&] {
         ReinitializeParallelWorkers(context, std::min(context->nworkers, slots_for_autovacuum()));
         LaunchParallelWorkers(context);
     });
@@ -63,7 +63,7 @@ void launch_pool_workers(ParallelContext *context)
 bool launch_leaving(int slots, BackgroundWorker &worker, BackgroundWorkerHandle **handle)
 {
     bool launched = false;
-    pg::locked(lock, LW_EXCLUSIVE, [&] {
+    pg::locked(pool_lock, LW_EXCLUSIVE, [&] {
         launched = pg::count_free_worker_slots() > slots &&
                    RegisterDynamicBackgroundWorker(&worker, handle);
     });
@@ -74,7 +74,7 @@ int take_pool_places(int wanted)
 {
     const int limit = budget::latest_settings().pool_limit;
     int taken = 0;
-    pg::locked(lock, LW_EXCLUSIVE, [&] {
+    pg::locked(pool_lock, LW_EXCLUSIVE, [&] {
         taken = std::clamp(limit - *held_by_all, 0, wanted);
         *held_by_all += taken;
         held_here += taken;
@@ -86,7 +86,7 @@ void keep_pool_places(int kept)
 {
     if (held_here <= kept)
         return;
-    pg::locked(lock, LW_EXCLUSIVE, [&] {
+    pg::locked(pool_lock, LW_EXCLUSIVE, [&] {
         *held_by_all -= held_here - kept;
         held_here = kept;
     });

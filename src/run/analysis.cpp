@@ -81,7 +81,7 @@ void finish_analysis()
     RESUME_INTERRUPTS();
 }
 
-void at_transaction_event(XactEvent event, void * /*argument*/)
+void end_with_transaction(XactEvent event, void * /*argument*/)
 {
     if (event == XACT_EVENT_PRE_COMMIT)
         finish_analysis();
@@ -93,7 +93,7 @@ void at_transaction_event(XactEvent event, void * /*argument*/)
 
 void install_analyses()
 {
-    RegisterXactCallback(at_transaction_event, nullptr);
+    RegisterXactCallback(end_with_transaction, nullptr);
     install_statement_hook([](bool failed) { failed ? abandon_analysis() : finish_analysis(); });
 }
 

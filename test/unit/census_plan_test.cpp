@@ -11,7 +11,7 @@ namespace
 
 using namespace std::chrono_literals;
 
-constexpr Time start(1h);
+constexpr Time first_census(1h);
 constexpr Duration naptime = 1min;
 constexpr Allowance full(0.01, 2s);
 
@@ -19,9 +19,9 @@ constexpr Allowance full(0.01, 2s);
 int censuses_in_an_hour(CensusRecord record, Seconds length)
 {
     Allowance allowance = full;
-    record.taken_at = record.tried_at = start;
+    record.taken_at = record.tried_at = first_census;
     int count = 0;
-    for (Time now = start + 1s; now <= start + 1h; now += 1s) {
+    for (Time now = first_census + 1s; now <= first_census + 1h; now += 1s) {
         allowance.earn(1s);
         if (CensusNeed::of(record, now, naptime, allowance)) {
             allowance.spend(length);
@@ -52,7 +52,7 @@ TEST(CensusPlan, TakesNoneWhereAutovacuumWouldNotLook)
     EXPECT_FALSE(is_dormant(true, {}, freeze_ages));
     EXPECT_FALSE(is_dormant(false, {181, 0}, freeze_ages));
     EXPECT_FALSE(is_dormant(false, {0, 361}, freeze_ages));
-    EXPECT_FALSE(CensusNeed::of(with(&CensusRecord::dormant), start, naptime, full));
+    EXPECT_FALSE(CensusNeed::of(with(&CensusRecord::dormant), first_census, naptime, full));
 }
 
 TEST(CensusPlan, FollowsChangeWithinItsAllowanceOrANaptime)
@@ -83,7 +83,7 @@ TEST(CensusPlan, StartsWithTheOldestDatabase)
     CensusRecord outdated = with(&CensusRecord::outdated);
     outdated.taken_at = Time();
     const auto need = [](const CensusRecord &record) {
-        return CensusNeed::of(record, start, naptime, full);
+        return CensusNeed::of(record, first_census, naptime, full);
     };
     EXPECT_GT(need(old), need(young));
     EXPECT_GT(need(young), need(outdated));
@@ -114,11 +114,11 @@ TEST(CensusPlan, RefreshesWhatHasChangedFirst)
 TEST(WarningLimit, AdmitsACauseOnceInTenMinutes)
 {
     WarningLimit limit;
-    EXPECT_TRUE(limit.admits(0, start));
-    EXPECT_TRUE(limit.admits(1, start + 1min));
-    EXPECT_FALSE(limit.admits(0, start + 10min - 1s));
-    EXPECT_TRUE(limit.admits(0, start + 10min));
-    EXPECT_FALSE(limit.admits(1, start + 10min));
+    EXPECT_TRUE(limit.admits(0, first_census));
+    EXPECT_TRUE(limit.admits(1, first_census + 1min));
+    EXPECT_FALSE(limit.admits(0, first_census + 10min - 1s));
+    EXPECT_TRUE(limit.admits(0, first_census + 10min));
+    EXPECT_FALSE(limit.admits(1, first_census + 10min));
 }
 
 TEST(WarningLimit, AdmitsOnlyAFewCauses)
@@ -126,7 +126,7 @@ TEST(WarningLimit, AdmitsOnlyAFewCauses)
     WarningLimit limit;
     int admitted = 0;
     for (int second = 0; second < 3600; second++)
-        admitted += limit.admits(second, start + second * 1s) ? 1 : 0;
+        admitted += limit.admits(second, first_census + second * 1s) ? 1 : 0;
     EXPECT_EQ(admitted, 6 * 8);
 }
 

@@ -33,10 +33,10 @@ Table even_table(int pages, int dead_per_page, std::vector<int> index_pages)
 }
 
 // Goes through a table page by page as the server does, and keeps each forecast.
-class Vacuum
+class WatchedVacuum
 {
 public:
-    Vacuum(Table table, test::Random &random) : table_(std::move(table)), random_(random)
+    WatchedVacuum(Table table, test::Random &random) : table_(std::move(table)), random_(random)
     {
         survey();
         Progress &progress = reading_.progress;
@@ -153,7 +153,7 @@ private:
 double worst_error(const Table &table, double from = 1.0 / 3)
 {
     test::Random random(1);
-    return Vacuum(table, random).worst_error(from);
+    return WatchedVacuum(table, random).worst_error(from);
 }
 
 Table random_table(test::Random &random)
@@ -173,7 +173,7 @@ Table random_table(test::Random &random)
 TEST(Forecast, IsCloseFromAThirdOfTheWay)
 {
     test::for_many_cases(40, [](test::Random &random) {
-        EXPECT_LT(Vacuum(random_table(random), random).worst_error(), 0.15);
+        EXPECT_LT(WatchedVacuum(random_table(random), random).worst_error(), 0.15);
     });
 }
 
@@ -183,7 +183,7 @@ TEST(Forecast, CountsThePassesThatFullMemoryWillCause)
         Table table = even_table(10'000, 20, {1500, 800, 2000});
         const int passes = random.between(2, 9);
         table.capacity = 200'000 / (passes - 0.5);
-        const Vacuum vacuum(table, random);
+        const WatchedVacuum vacuum(table, random);
         EXPECT_EQ(vacuum.passes(), passes);
         EXPECT_LT(vacuum.worst_error(0.02), 0.15);
     });
@@ -198,7 +198,7 @@ TEST(Forecast, FractionRisesToOneWhateverTheGuesses)
         table.capacity = table.index_pages.empty() ? 1e9 : random.magnitude(2e4, 1e6);
         std::fill_n(table.dead_rows.begin(), random.between(0, 4000), 0);
 
-        const Vacuum vacuum(table, random);
+        const WatchedVacuum vacuum(table, random);
         double before = 0;
         for (const Forecast &each : vacuum.forecasts()) {
             ASSERT_GE(each.fraction_done, before);
@@ -213,7 +213,7 @@ TEST(Forecast, FractionRisesToOneWhateverTheGuesses)
 TEST(Forecast, FractionIsTheShareOfTheCost)
 {
     test::Random random(1);
-    const Vacuum vacuum(even_table(5000, 10, {3000, 3000}), random);
+    const WatchedVacuum vacuum(even_table(5000, 10, {3000, 3000}), random);
     for (const Forecast &each : vacuum.forecasts())
         ASSERT_NEAR(each.fraction_done, each.spent / vacuum.forecasts().back().spent, 0.02);
 }

@@ -13,17 +13,17 @@ namespace
 
 using namespace std::chrono_literals;
 
-constexpr Time start{1h};
+constexpr Time outset{1h};
 constexpr Duration step = 10ms;
 constexpr Rate usual{100'000};
 
 TEST(ReplicaLag, IsTheTimeSinceThePrimaryPassedTheStandby)
 {
     LagMeter meter;
-    EXPECT_EQ(meter.measure(start, 100, 100).now, 0s);
-    EXPECT_EQ(meter.measure(start + 1h, 200, 100).now, 0s);
-    EXPECT_EQ(meter.measure(start + 1h + 3s, 200, 100).now, 3s);
-    EXPECT_EQ(meter.measure(start + 1h + 4s, 300, std::nullopt).now, 0s);
+    EXPECT_EQ(meter.measure(outset, 100, 100).now, 0s);
+    EXPECT_EQ(meter.measure(outset + 1h, 200, 100).now, 0s);
+    EXPECT_EQ(meter.measure(outset + 1h + 3s, 200, 100).now, 3s);
+    EXPECT_EQ(meter.measure(outset + 1h + 4s, 300, std::nullopt).now, 0s);
 }
 
 TEST(ReplicaLag, StaysExactForAStandbyThatIsPausedForHours)
@@ -31,10 +31,10 @@ TEST(ReplicaLag, StaysExactForAStandbyThatIsPausedForHours)
     LagMeter meter;
     ReplicaLag lag;
     for (int i = 0; i <= 20'000; i++)
-        lag = meter.measure(start + i * 1s, 1000 + i, 1000 + std::min(i, 4999));
+        lag = meter.measure(outset + i * 1s, 1000 + i, 1000 + std::min(i, 4999));
     EXPECT_EQ(lag.now, 15'000s);
     EXPECT_EQ(lag.ahead, lag.now);
-    EXPECT_NEAR(meter.measure(start + 20'000s, 21'000, 11'000).now.count(), 10'000, 1500);
+    EXPECT_NEAR(meter.measure(outset + 20'000s, 21'000, 11'000).now.count(), 10'000, 1500);
 }
 
 TEST(ReplicaLag, SlowsFromTheLimitDownToATenthOfAutovacuumsRate)
@@ -57,7 +57,7 @@ TEST(ReplicaLag, StaysBelowTwiceTheLimitBehindAVacuumFortyTimesAsFastAsTheStandb
         double replayed = 0;
         Rate allowed;
         Seconds longest{};
-        for (Time now = start; now < start + 1min; now += step) {
+        for (Time now = outset; now < outset + 1min; now += step) {
             const ReplicaLag lag =
                 meter.measure(now, std::llround(written), std::llround(replayed));
             replayed = std::min(replayed + Rate{replay_rate}.over(step), written);

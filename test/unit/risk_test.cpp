@@ -10,12 +10,13 @@ namespace
 using namespace std::chrono_literals;
 
 // The counters wrap around between a table's frozen ID and the next.
-constexpr std::uint32_t next = 100;
-constexpr RiskReadings calm{.next = {next, next}, .failsafe_ages = {10'000, 10'000}};
+constexpr std::uint32_t next_id = 100;
+constexpr RiskReadings calm{.next = {next_id, next_id}, .failsafe_ages = {10'000, 10'000}};
 
 FreezeTask aged(std::uint32_t xid_age, std::uint32_t mxid_age = 0)
 {
-    return {.frozen = {next - xid_age, next - mxid_age}, .horizon = calm.next, .next = calm.next};
+    return {
+        .frozen = {next_id - xid_age, next_id - mxid_age}, .horizon = calm.next, .next = calm.next};
 }
 
 TEST(Risk, BeginsAtHalfOfEitherFailsafeAge)
