@@ -27,9 +27,15 @@ sub lets_others_through {
         "canceled|$workers|t", "$table: of a vacuum that was throttled" );
 }
 
-# Minor releases move the server's delay points, so a puppet sleeps under a lock on all of them.
+# Minor releases move the server's delay points, so a puppet comes to one under a lock.
 create_puppet_table( $node, 'hogged' );
 arm( $node, map { "hogged.bulkdelete.$_.hog" } qw(serial leader worker) );
+
+# The server cuts a sleep off at four delays, here 8 ms. The newest minors do not sleep under a lock.
+sql( $node, 'SET parvac.enabled = off; SET vacuum_cost_delay = 2; VACUUM (PARALLEL 0) hogged' );
+my $stock_log = slurp_file( $node->logfile );
+my ($stock_slept) = $stock_log =~ /slept for at least (\d+) ms/ or die "stock ran no hog\n";
+sql( $node, 'INSERT INTO hogged (id) VALUES (0); DELETE FROM hogged WHERE id % 3 = 0' );
 
 # Without workers too, since a message from one makes the server skip its sleeps.
 for my $workers ( 0, 2 ) {
@@ -38,9 +44,9 @@ for my $workers ( 0, 2 ) {
     lets_others_through( 'hogged', $workers, $hog );
 }
 
-# The server cuts a sleep off at four delays, here 8 ms.
-my $log = slurp_file( $node->logfile );
-is( sprintf( '%.0f', max( $log =~ /asked for up to (\d+) us/g ) / 1000 ), 8, "sleeps under the lock are the server's" );
+my $log   = slurp_file( $node->logfile, length $stock_log );
+my $asked = sprintf '%.0f', max( $log =~ /asked for up to (\d+) us/g ) / 1000;
+is( $asked, $stock_slept >= 8 ? 8 : 0, "sleeps under the lock are the server's" );
 cmp_ok( min( $log =~ /slept for at least (\d+) ms/g ) // 'Inf', '<', 16, 'and nothing is added' );
 
 # Many buckets and a long pending list, so that the rate drops while the vacuum is in them.
