@@ -6,24 +6,12 @@ use warnings;
 
 use ParvacFaults qw(consume_xids);
 use ParvacTest   qw(sql wait_until set_conf last_run start_sql finish_sql);
+use Queue        qw(use_multixacts);
 use VacuumControl qw(
   start_controlled_node create_slow_table create_wide_table make_due hold release wait_for
   wait_for_processes set_rate start_held resume poll_is
 );
 use Test::More;
-
-# A row that two subtransactions have locked takes a multixact.
-sub consume_multixacts {
-    my ( $node, $count ) = @_;
-    return sql( $node, <<"SQL" );
-SET synchronous_commit = off;
-DO \$\$ BEGIN FOR i IN 1..$count LOOP
-    PERFORM FROM locked FOR KEY SHARE;
-    BEGIN PERFORM FROM locked FOR UPDATE; EXCEPTION WHEN division_by_zero THEN END;
-    COMMIT;
-END LOOP; END \$\$
-SQL
-}
 
 my %counters = (
     xids => {
@@ -39,7 +27,7 @@ my %counters = (
               vacuum_multixact_freeze_min_age)
         ],
         age     => 'mxid_age(datminmxid)',
-        consume => \&consume_multixacts,
+        consume => sub { use_multixacts( @_, 'locked' ) },
     },
 );
 

@@ -45,15 +45,18 @@ DO \$\$ BEGIN FOR i IN 1..$count LOOP PERFORM pg_current_xact_id(); COMMIT; END 
 SQL
 }
 
-# A stronger lock in a subtransaction makes a multixact of the two.
+# A stronger lock in a subtransaction makes a multixact of the two. The locks are on the one row of
+# the table, by default a temporary one.
 sub use_multixacts {
-    my ( $node, $count ) = @_;
+    my ( $node, $count, $table ) = @_;
+    my $create = $table ? q{} : 'CREATE TEMP TABLE locked_row AS SELECT 1;';
+    $table //= 'locked_row';
     return sql( $node, <<"SQL" );
 SET synchronous_commit = off;
-CREATE TEMP TABLE locked_row AS SELECT 1;
+$create
 DO \$\$ BEGIN FOR i IN 1..$count LOOP
-    PERFORM FROM locked_row FOR KEY SHARE;
-    BEGIN PERFORM FROM locked_row FOR UPDATE; EXCEPTION WHEN division_by_zero THEN END;
+    PERFORM FROM $table FOR KEY SHARE;
+    BEGIN PERFORM FROM $table FOR UPDATE; EXCEPTION WHEN division_by_zero THEN END;
     COMMIT;
 END LOOP; END \$\$
 SQL
