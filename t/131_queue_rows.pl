@@ -53,16 +53,18 @@ SQL
     use_xids( $node, 81_000 );
     row_is( $node, 'old', 'reason, state, xid_age = (SELECT age(relfrozenxid) FROM pg_class'
           . ' WHERE oid = relid)', 'wraparound|waiting|t', 'wraparound, whatever autovacuum_enabled says' );
+    row_is( $node, 'old', q{failsafe_in BETWEEN '1 hour' AND '1 year'},
+        't', 'the failsafe is a time away while XIDs are used' );
+
+    # "slow" starts with the higher score. "dead" overtakes it within seconds, and stays ahead.
     poll_is(
         $node,
         q{SELECT string_agg(relid::regclass::text, ' ' ORDER BY position) FROM parvac.queue}
           . q{ WHERE relation ~ '^public[.](old|dead|slow)'},
-        'old old_multi deader slow dead', 'the oldest go first, then high scores and short work'
+        'old old_multi deader dead slow', 'the oldest go first, then high scores and short work'
     );
     is( sql( $node, 'SELECT count(DISTINCT position) = max(position) FROM parvac.queue' ),
         't', 'positions have no gaps' );
-    row_is( $node, 'old', q{failsafe_in BETWEEN '1 hour' AND '1 year'},
-        't', 'the failsafe is a time away while XIDs are used' );
 };
 
 subtest 'disabled' => sub {
