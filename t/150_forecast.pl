@@ -42,4 +42,20 @@ ok( $fractions[0] < 0.2 && $fractions[-1] > 0.8 && $fractions[-1] <= 1, "from $f
 my $cost = sql( $node, 'SELECT cost_spent FROM parvac.history' );
 ok( abs( $slow / $cost - 1 ) < 0.25, "at the start it expected $slow units, and spent $cost" );
 
+# One page in five has dead rows, and there are more of those rows than pages.
+sql( $node, <<'SQL' );
+CREATE TABLE lumpy AS SELECT generate_series(1, 226 * 1000) id;
+CREATE INDEX ON lumpy (id) WHERE id = 1;
+DELETE FROM lumpy WHERE (id - 1) / 226 % 5 = 0;
+SQL
+$vacuum = start_sql( $node, 'SET vacuum_cost_delay = 10', 'SET vacuum_cost_limit = 3', 'VACUUM lumpy' );
+$pid    = leader_of( $node, 'lumpy' );
+wait_for( 'a third of the scan',
+    sub { sql( $node, 'SELECT cost_spent FROM parvac.activity WHERE cost_spent > 400' ) } );
+my $whole = seconds_left_at(1) + sql( $node, 'SELECT cost_spent FROM parvac.activity' );
+sql( $node, "SELECT parvac.set_cost_rate($pid, 'Infinity')" );
+finish_sql($vacuum);
+$cost = sql( $node, q{SELECT cost_spent FROM parvac.history WHERE relation = 'public.lumpy'} );
+ok( abs( $whole / $cost - 1 ) < 0.25, "with dead rows close together it expected $whole, and spent $cost" );
+
 done_testing();

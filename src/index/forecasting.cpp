@@ -28,6 +28,9 @@ constexpr PageCount index_sample = 32;
 // The scan reads through a run of skippable pages that is shorter than this.
 constexpr PageCount least_skipped_run = 32;
 
+// Bounds the time of one reading, where nearly all pages are skipped.
+constexpr PageCount longest_count = 16 * 1024;
+
 void survey_heap(const Vacuum &run, const VacuumParams &params, model::Survey &survey)
 {
     const bool reads_all = (params.options & VACOPT_DISABLE_PAGE_SKIPPING) != 0;
@@ -100,11 +103,30 @@ std::span<model::IndexWork> survey_indexes(const Vacuum &run)
     return indexes;
 }
 
+// The server counts dead items, but not their pages, and the items may lie close together, as the
+// chunks of a TOAST value do. The scan marks most of the other pages as all-visible.
+double count_unsettled(Relation table, PageCount from, PageCount to)
+{
+    if (to > from + longest_count || !INTERRUPTS_CAN_BE_PROCESSED())
+        return model::infinity;
+    const std::int64_t touched = pg::pages_touched();
+    Buffer map = InvalidBuffer;
+    double count = 0;
+    for (PageCount block = from; block < to; block++)
+        count += VM_ALL_VISIBLE(table, block, &map) ? 0 : 1;
+    if (BufferIsValid(map))
+        ReleaseBuffer(map);
+    intercept::refund_hits(pg::pages_touched() - touched, RelationUsesLocalBuffers(table));
+    return count;
+}
+
 void show(Vacuum &run, const model::Progress &progress)
 {
     const budget::Spend spend = run.payer.total_spend();
     model::Reading reading;
     reading.progress = progress;
+    reading.left_unsettled =
+        count_unsettled(run.table, run.forecaster->scanned(), progress.scanned);
     reading.elapsed = pg::now() - run.started_at;
     reading.spent = static_cast<model::Cost>(spend.cost);
     reading.asleep = spend.asleep;

@@ -121,8 +121,9 @@ void Forecaster::observe_work(const Reading &reading)
     const double changed = survey_.changed.between(before.scanned, now.scanned);
     items_ += found;
     items_found_.add(found, changed);
-    pages_found_.add(std::min(found, changed), changed);
-    dead_pages_.spread(before.scanned, now.scanned, std::min(found, changed));
+    const double with_dead = std::min({found, changed, reading.left_unsettled});
+    pages_found_.add(with_dead, changed);
+    dead_pages_.spread(before.scanned, now.scanned, with_dead);
     if (round_ == 0 && items_ > 0 && now.memory_used > 0)
         capacity_ = items_ / std::min(now.memory_used, 1.0);
 

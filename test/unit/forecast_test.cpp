@@ -39,6 +39,7 @@ public:
     WatchedVacuum(Table table, test::Random &random) : table_(std::move(table)), random_(random)
     {
         survey();
+        reading_.left_unsettled = 0;
         Progress &progress = reading_.progress;
         PageCount round_start = 0;
         double items = 0;
@@ -51,6 +52,7 @@ public:
             if (table_.dead_rows[block] > 0) {
                 progress.dead_items = items += table_.dead_rows[block];
                 progress.memory_used = items / table_.capacity;
+                reading_.left_unsettled++;
             }
         }
         progress.scanned = pages();
@@ -140,6 +142,7 @@ private:
         reading_.fair_rate = rate;
         reading_.ring_pages = 32;
         forecasts_.push_back(forecaster_.update(reading_));
+        reading_.left_unsettled = 0;
     }
 
     Table table_;
@@ -165,8 +168,7 @@ Table random_table(test::Random &random)
         table.dead_rows.push_back(random.chance(share) ? per_page : 0);
     for (int index = random.between(0, 6); index > 0; index--)
         table.index_pages.push_back(random.between(500, 2000));
-    // The counters do not tell on how many of the changed pages the dead rows lie.
-    table.first_vacuum = (per_page == 1 || share > 0.9) && random.chance(0.5);
+    table.first_vacuum = random.chance(0.5);
     return table;
 }
 

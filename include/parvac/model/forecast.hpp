@@ -68,6 +68,8 @@ struct Progress {
 
 struct Reading {
     Progress progress;
+    // Of the pages scanned since the last reading, at most so many have dead items.
+    double left_unsettled = infinity;
     Duration elapsed{};
     Cost spent = 0;
     Duration asleep{}; // of all its processes
@@ -101,6 +103,8 @@ public:
 
     // May be repeated within a pass.
     void finish_index(int index, Cost cost);
+
+    [[nodiscard]] PageCount scanned() const { return last_.progress.scanned; }
 
     // Their pages and buffers may be brought up to date before a pass.
     [[nodiscard]] std::span<IndexWork> indexes() const { return survey_.indexes; }
