@@ -34,15 +34,20 @@ void report_delay_time([[maybe_unused]] std::chrono::nanoseconds time)
 #endif
 }
 
-std::optional<std::uint64_t> reported_dead_items()
+std::optional<std::int64_t> last_dead_items()
 {
-    if (!is_reporting_vacuum())
+    if (!pgstat_track_activities || MyBEEntry == nullptr)
         return std::nullopt;
 #if PG_VERSION_NUM >= 170000
     return MyBEEntry->st_progress_param[PROGRESS_VACUUM_NUM_DEAD_ITEM_IDS];
 #else
     return MyBEEntry->st_progress_param[PROGRESS_VACUUM_NUM_DEAD_TUPLES];
 #endif
+}
+
+std::optional<std::uint64_t> reported_dead_items()
+{
+    return is_reporting_vacuum() ? last_dead_items() : std::nullopt;
 }
 
 HeapPosition HeapPosition::current()

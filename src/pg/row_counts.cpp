@@ -1,7 +1,6 @@
 #include "parvac/pg/row_counts.hpp"
 
 extern "C" {
-#include "commands/progress.h"
 #include "pgstat.h"
 #include "utils/pgstat_internal.h"
 }
@@ -34,18 +33,6 @@ std::optional<model::TableCounts> table_counts(Relation table)
         .ever_died = entry.tuples_updated + entry.tuples_deleted,
         .ever_hot_updated = entry.tuples_hot_updated,
     };
-}
-
-// The end of a command leaves its numbers in place.
-std::optional<std::int64_t> last_dead_items()
-{
-    if (!pgstat_track_activities || MyBEEntry == nullptr)
-        return std::nullopt;
-#if PG_VERSION_NUM >= 170000
-    return MyBEEntry->st_progress_param[PROGRESS_VACUUM_NUM_DEAD_ITEM_IDS];
-#else
-    return MyBEEntry->st_progress_param[PROGRESS_VACUUM_NUM_DEAD_TUPLES];
-#endif
 }
 
 } // namespace parvac::pg

@@ -3,6 +3,7 @@
 #include "parvac/options/table_options.hpp"
 #include "parvac/pg/autovacuum.hpp"
 #include "parvac/pg/clock.hpp"
+#include "parvac/pg/progress.hpp"
 #include "parvac/pg/row_counts.hpp"
 
 extern "C" {

@@ -18,6 +18,9 @@ void report_delay_time(std::chrono::nanoseconds time);
 // The server's own count of the dead TIDs in this pass. Nothing, if track_activities is off.
 std::optional<std::uint64_t> reported_dead_items();
 
+// The same for the last pass of a vacuum that has just ended, which leaves its numbers in place.
+std::optional<std::int64_t> last_dead_items();
+
 enum class HeapPass : std::uint8_t { none, scan, vacuum };
 
 // How far this process's vacuum is. No pass if track_activities is off.
