@@ -21,6 +21,7 @@ use Time::HiRes qw(time sleep);
 my $SECONDS       = $ENV{PARVAC_SOAK_SECONDS} // 60;
 my $LEAST_FAULTS  = $ENV{PARVAC_SOAK_FAULTS}  // 0;
 my $ROUND_SECONDS = $LEAST_FAULTS ? 60 : 8;
+my $LOOKS         = $LEAST_FAULTS ? 10 : 50;
 my $ROWS          = 3000;
 my $WRITERS       = 2;
 my @LOGGED        = qw(wide narrow roomy parted);
@@ -177,13 +178,13 @@ my %VICTIMS = (
                       WHERE component = 'supervisor' AND active},
 );
 
-# Looks for a victim for up to half a second, and returns an expression of its pid.
+# Looks for a victim for a moment, and returns an expression of its pid.
 sub strike {
     my ( $victim, $expression ) = @_;
     return sql( $primary, <<"SQL" );
 CREATE FUNCTION pg_temp.victim() RETURNS SETOF integer LANGUAGE plpgsql AS \$\$
 BEGIN
-    FOR attempt IN 1..50 LOOP
+    FOR attempt IN 1..$LOOKS LOOP
         RETURN QUERY $VICTIMS{$victim} ORDER BY random() LIMIT 1;
         EXIT WHEN FOUND;
         PERFORM pg_sleep(0.01);
