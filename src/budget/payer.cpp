@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <utility>
 
+#include <sched.h>
+
 #include "parvac/budget/payer.hpp"
 #include "parvac/pg/clock.hpp"
 #include "parvac/pg/progress.hpp"
@@ -171,6 +173,21 @@ bool Payer::sleep_towards(const Debt &debt)
     spend_.asleep += length;
     sleeps_++;
     return true;
+}
+
+// A client that wakes on this core would else wait for the end of the time slice. Other programs
+// may keep the core much longer, so the time given away is at most half of the server's own sleeps.
+void Payer::give_way(Duration servers_sleep)
+{
+    const Standing standing = tab_->standing();
+    if (!standing.is_boosted || standing.risk.is_favored)
+        return;
+    time_given_away_ = std::max(time_given_away_ - servers_sleep / 2, Duration::zero());
+    if (time_given_away_ > Duration::zero())
+        return;
+    const Time start = pg::now();
+    sched_yield();
+    time_given_away_ = pg::now() - start;
 }
 
 void Payer::waive_as_the_server_would()

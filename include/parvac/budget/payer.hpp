@@ -52,6 +52,9 @@ public:
     // Sleeps for a part of the wait. False, without a sleep, once the process may go on.
     bool sleep_towards(const Debt &debt);
 
+    // While boosted, lets others have the core. Takes what the server would have slept.
+    void give_way(model::Duration servers_sleep);
+
     // Whether a wait with a limit has left something unpaid.
     [[nodiscard]] bool is_in_arrears() const { return in_arrears_; }
 
@@ -100,6 +103,7 @@ private:
     std::uint64_t wal_seen_ = 0;
     WalDebt wal_debt_;
     bool in_arrears_ = false;
+    model::Duration time_given_away_{};
 
     // Nothing is charged until it is clear that the table is not a small one.
     bool may_be_small_ = false;

@@ -13,7 +13,7 @@ struct Vacuum;
 // are, and it reads only the visibility map.
 void begin_forecast(Vacuum &run, const VacuumParams &params);
 
-// These may be called with a buffer locked, and raise no error.
+// These may be called with a buffer locked. Otherwise they read the visibility map.
 void update_forecast(Vacuum &run);
 void forecast_pass(Vacuum &run); // once the pass has its plan
 
