@@ -128,7 +128,7 @@ def _footprint(run: Run, databases: int) -> _Footprint:
         if census not in cluster.log():
             raise BenchError("the log does not show the censuses")
         censuses = cluster.log(log_position).count(census)
-        select_ms = [_select_ms(cluster) for _ in range(10)]
+        select_ms = [_select_ms(cluster) for _ in range(100)]
         memory = _give_up_memory(cluster, supervisor)
     tables = databases * _TABLES_EACH
     return _Footprint(tables, filling_seconds, cpu_percent, censuses, memory, select_ms)

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from bench.harness.cluster import SCHEDULING, Cluster, Side
@@ -85,10 +85,20 @@ def _held_table(run: Run) -> Dataset:
 
 
 def _held_snapshot(run: Run) -> Iterator[Figure]:
+    # Whoever first reads a deleted row sets its hint bits, and a vacuum that does pays for the page.
+    for label, is_read in (("read since the delete", True), ("unread", False)):
+        if run.wants(label):
+            for figure in _futile_vacuums(run, label, is_read):
+                yield replace(figure, label=f"{label}: {figure.label}")
+
+
+def _futile_vacuums(run: Run, label: str, is_read: bool) -> Iterator[Figure]:
     def measure(cluster: Cluster) -> tuple[list[int], float]:
         holder = cluster.connect({})
         holder.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
         cluster.sql.run("DELETE FROM t WHERE id % 2 = 1; SELECT pg_stat_force_next_flush()")
+        if is_read:
+            cluster.sql.run("SELECT sum(t.id) FROM t")
         cluster.sql.run("CHECKPOINT")
         cluster.start_autovacuum("t")
         time.sleep(run.scaled(100))
@@ -102,11 +112,10 @@ def _held_snapshot(run: Run) -> Iterator[Figure]:
         return [each.cost for each in futile], waited
 
     settings = {**SCHEDULING, "autovacuum_naptime": 1}
-    results = run.side_by_side("a held snapshot", _held_table(run), settings, measure)
+    results = run.side_by_side(label, _held_table(run), settings, measure)
     yield results.figure(Figure("vacuums in 100 naptimes"), lambda each: len(each[0]))
     cost = Figure("their cost", [times_faster(10)], has_speedup=True)
     yield results.figure(cost, lambda each: sum(each[0]))
-    # The first sets the hint bits, and so dirties every page, on both sides.
     repeats = Figure("their cost after the first", has_speedup=True)
     yield results.figure(repeats, lambda each: sum(each[0][1:]))
     waited = Figure("naptimes from the release until the cleaning starts", [at_most(1)])
