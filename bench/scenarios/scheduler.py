@@ -85,7 +85,7 @@ def _held_table(run: Run) -> Dataset:
 
 
 def _held_snapshot(run: Run) -> Iterator[Figure]:
-    # Whoever first reads a deleted row sets its hint bits, and a vacuum that does pays for the page.
+    # Whoever first reads a deleted row sets its hint bits. A vacuum that does pays for the page.
     for label, is_read in (("read since the delete", True), ("unread", False)):
         if run.wants(label):
             for figure in _futile_vacuums(run, label, is_read):
@@ -98,7 +98,7 @@ def _futile_vacuums(run: Run, label: str, is_read: bool) -> Iterator[Figure]:
         holder.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
         cluster.sql.run("DELETE FROM t WHERE id % 2 = 1; SELECT pg_stat_force_next_flush()")
         if is_read:
-            cluster.sql.run("SELECT sum(t.id) FROM t")
+            cluster.sql.run("SELECT count(t) FROM t")
         cluster.sql.run("CHECKPOINT")
         cluster.start_autovacuum("t")
         time.sleep(run.scaled(100))

@@ -176,18 +176,19 @@ bool Payer::sleep_towards(const Debt &debt)
 }
 
 // A client that wakes on this core would else wait for the end of the time slice. Other programs
-// may keep the core much longer, so the time given away is at most half of the server's own sleeps.
+// may keep the core much longer, so on average half of the server's own sleeps is all they get.
 void Payer::give_way(Duration servers_sleep)
 {
     const Standing standing = tab_->standing();
-    if (!standing.is_boosted || standing.risk.is_favored)
+    if (!standing.is_boosted || standing.risk.is_favored || standing.is_exempt)
         return;
-    time_given_away_ = std::max(time_given_away_ - servers_sleep / 2, Duration::zero());
-    if (time_given_away_ > Duration::zero())
+    given_in_advance_ = std::max(given_in_advance_ - servers_sleep / 2, Duration::zero());
+    if (given_in_advance_ > Duration::zero())
         return;
     const Time start = pg::now();
     sched_yield();
-    time_given_away_ = pg::now() - start;
+    given_in_advance_ = pg::now() - start;
+    time_given_away_ += given_in_advance_;
 }
 
 void Payer::waive_as_the_server_would()

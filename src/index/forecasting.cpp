@@ -29,7 +29,7 @@ constexpr PageCount index_sample = 32;
 constexpr PageCount least_skipped_run = 32;
 
 // Bounds the time of one reading, where nearly all pages are skipped.
-constexpr PageCount longest_count = 16 * 1024;
+constexpr PageCount longest_count = 256 * 1024;
 
 void survey_heap(const Vacuum &run, const VacuumParams &params, model::Survey &survey)
 {

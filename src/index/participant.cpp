@@ -39,7 +39,7 @@ bool Participant::handle_delay(std::chrono::nanoseconds asked)
     if (throttled && (!INTERRUPTS_CAN_BE_PROCESSED() || self->is_flushing_pending_list()))
         limit = intercept::CostDelay::current().delay_ms > 0 ? asked : Duration::zero();
     self->pay(limit, true);
-    if (!limit)
+    if (throttled && !limit)
         self->payer.give_way(asked);
 
     intercept::leave_delay(throttled ? throttled_gap : prefetching ? prefetching_gap : idle_gap);

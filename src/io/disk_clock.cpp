@@ -33,7 +33,8 @@ DiskClock DiskClock::read(const budget::Payer &payer)
 
     DiskClock clock;
     clock.stalled_ = pg::now().time_since_epoch() - to_duration(usage.ru_utime) -
-                     to_duration(usage.ru_stime) - payer.own_spend().asleep;
+                     to_duration(usage.ru_stime) - payer.own_spend().asleep -
+                     payer.time_given_away();
     clock.stalls_ = usage.ru_nvcsw - payer.sleeps();
     clock.pages_read_ = pg::pages_read();
     return clock;

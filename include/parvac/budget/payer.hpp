@@ -72,6 +72,7 @@ public:
     [[nodiscard]] Spend own_spend() const;
     [[nodiscard]] Spend total_spend() const;
     [[nodiscard]] std::int64_t sleeps() const { return sleeps_; }
+    [[nodiscard]] model::Duration time_given_away() const { return time_given_away_; }
 
     // The most that the claim can spend.
     [[nodiscard]] model::Rate top_rate() const { return tab_->top_rate(); }
@@ -104,6 +105,7 @@ private:
     WalDebt wal_debt_;
     bool in_arrears_ = false;
     model::Duration time_given_away_{};
+    model::Duration given_in_advance_{};
 
     // Nothing is charged until it is clear that the table is not a small one.
     bool may_be_small_ = false;

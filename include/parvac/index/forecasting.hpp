@@ -13,7 +13,8 @@ struct Vacuum;
 // are, and it reads only the visibility map.
 void begin_forecast(Vacuum &run, const VacuumParams &params);
 
-// These may be called with a buffer locked. Otherwise they read the visibility map.
+// These may be called with a buffer locked. If none is, they read the visibility map, which can
+// raise an error.
 void update_forecast(Vacuum &run);
 void forecast_pass(Vacuum &run); // once the pass has its plan
 
