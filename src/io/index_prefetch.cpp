@@ -24,6 +24,12 @@ std::int64_t room_in_page_cache()
     return std::min<std::int64_t>(effective_cache_size, memory / 2) / 8;
 }
 
+// Not for any interrupt, such as a worker's message: BRIN gives no second chance to advise.
+bool is_told_to_stop()
+{
+    return QueryCancelPending != 0 || ProcDiePending != 0;
+}
+
 } // namespace
 
 void IndexPrefetch::begin(Relation index, ReadOrder order, model::Rate rate)
@@ -65,7 +71,7 @@ void IndexPrefetch::advance(model::Rate rate)
     // Whole calls, where the delay points come often.
     if (end - next_ < pages_per_advice && end < pages_)
         return;
-    for (; next_ < end && advised_ < most_advised && InterruptPending == 0; next_++)
+    for (; next_ < end && advised_ < most_advised && !is_told_to_stop(); next_++)
         advised_ += adviser_.add(next_) ? 1 : 0;
     adviser_.flush();
 }
