@@ -48,6 +48,9 @@ subtest 'longest first, the leader taking part' => sub {
 subtest 'the report counts the workers' => sub {
     create_slow_table( $node, $_ ) for qw(by_stock by_workers);
     sql( $node, 'CHECKPOINT' );
+
+    # Their rows are spread over unequal numbers of pages, so log those pages' images beforehand.
+    sql( $node, q{SELECT FROM pg_class WHERE relname ~ '^by_' FOR KEY SHARE} );
     my $stock = vacuum_verbose( 'by_stock', 'PARALLEL 0', 'parvac.enabled = off' );
     my $vacuum =
       start_held( $node, 'by_workers', commands => ['VACUUM (VERBOSE, PARALLEL 2) by_workers'] );
