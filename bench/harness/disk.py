@@ -53,6 +53,8 @@ def disk_cluster(
             environment=environment,
             baseline=run.baseline,
         ) as cluster:
+            # Else the closing checkpoint would write what CREATE EXTENSION has changed.
+            cluster.sql.run("CHECKPOINT")
             yield cluster
 
 
