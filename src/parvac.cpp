@@ -4,6 +4,7 @@
 #include "parvac/daemon/supervisor.hpp"
 #include "parvac/index/participant.hpp"
 #include "parvac/intercept/redirects.hpp"
+#include "parvac/io/read_queue.hpp"
 #include "parvac/io/ring.hpp"
 #include "parvac/monitor/activity.hpp"
 #include "parvac/monitor/analyses.hpp"
@@ -39,7 +40,8 @@ void _PG_init()
     pg::request_shared_regions(
         {&budget::accounts_region, &budget::wal_ledger_region, &budget::latest_settings_region,
          &monitor::activity_region, &monitor::history_region, &monitor::analyses_region,
-         &monitor::tables_region, &plan::timings_region, &plan::pool_region, &io::ring_region});
+         &monitor::tables_region, &plan::timings_region, &plan::pool_region, &io::read_queue_region,
+         &io::ring_region});
     daemon::request_shared_memory();
 
     // Single-user mode is where a cluster gets rescued, so it stays as the server shipped.

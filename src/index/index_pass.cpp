@@ -65,6 +65,7 @@ void begin_pass(Vacuum &run, Phase phase, const IndexVacuumInfo &info,
                 const DeadLookup &server_lookup)
 {
     run.heap_prefetch.pause();
+    run.reader.pause();
     run.dead_pages.release();
     // So that the plan sees a reload, and no index is billed for the heap.
     run.settle();
@@ -90,7 +91,7 @@ void begin_pass(Vacuum &run, Phase phase, const IndexVacuumInfo &info,
 void end_pass(Vacuum &run)
 {
     Pass &pass = run.pass;
-    if (pass.phase == Phase::bulk_delete && run.heap_prefetch.is_on()) {
+    if (pass.phase == Phase::bulk_delete && (run.heap_prefetch.is_on() || run.reader.is_on())) {
         run.dead_pages.collect(pass.server_lookup.state, RelationGetNumberOfBlocks(run.table),
                                pg::vacuum_memory(run.kind));
         intercept::call_at_next_delay_point();

@@ -18,10 +18,11 @@ Vacuum *Vacuum::current()
 
 bool Vacuum::read_ahead()
 {
-    // The visibility map needs a process that can wait.
+    // The visibility map and the reader's queue need a process that can wait.
     if (pass.serving_since || !INTERRUPTS_CAN_BE_PROCESSED())
         return Participant::read_ahead();
     heap_prefetch.advance(payer.top_rate());
+    reader.advance(payer.is_throttled());
     return heap_prefetch.is_on();
 }
 

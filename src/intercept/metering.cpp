@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <csignal>
 #include <ctime>
+#include <optional>
 #include <utility>
 
 #include "parvac/intercept/metering.hpp"
@@ -30,8 +31,9 @@ constexpr model::Duration failsafe_poll = std::chrono::milliseconds(10);
 
 bool was_active;
 double server_delay_ms;
-int outer_balance; // from before the table
-int advance;       // of the balance, which only makes the server call its sleep
+int outer_balance;               // from before the table
+int advance;                     // of the balance, which only makes the server call its sleep
+std::optional<int> server_limit; // while every page is charged
 
 bool holding_reloads;
 struct sigaction server_sighup;
@@ -132,7 +134,7 @@ bool create_timer()
 
 CostDelay CostDelay::current()
 {
-    return {server_delay_ms, pg::working_cost_limit()};
+    return {server_delay_ms, server_limit.value_or(pg::working_cost_limit())};
 }
 
 void start_metering(model::RunKind kind)
@@ -186,6 +188,11 @@ std::uint64_t take_balance()
     return cost;
 }
 
+void add_to_balance(int cost)
+{
+    VacuumCostBalance += cost;
+}
+
 void call_at_next_delay_point()
 {
     const int lacking = std::max(pg::working_cost_limit() - VacuumCostBalance, 0);
@@ -195,6 +202,14 @@ void call_at_next_delay_point()
         arm_timer(awaiting_failsafe != 0 ? failsafe_poll : model::Duration::zero());
         pg::working_cost_delay() = std::max(pg::working_cost_delay(), token_delay_ms);
     }
+}
+
+void charge_every_page(bool wanted)
+{
+    if (wanted && !server_limit)
+        server_limit = std::exchange(pg::working_cost_limit(), 1);
+    else if (!wanted && server_limit)
+        pg::working_cost_limit() = *std::exchange(server_limit, std::nullopt);
 }
 
 void outlast_failsafe()

@@ -36,11 +36,16 @@ bool thaw_progress()
     return true;
 }
 
+void add_io_time(const pg::IoTime &time)
+{
+    pgStatBlockReadTime += time.read;
+    pgStatBlockWriteTime += time.write;
+}
+
 void add_usage(pg::Usage &workers)
 {
     InstrAccumParallelQuery(&workers.buffers, &workers.wal);
-    pgStatBlockReadTime += workers.io_time.read;
-    pgStatBlockWriteTime += workers.io_time.write;
+    add_io_time(workers.io_time);
 }
 
 void remove_usage(const pg::Usage &workers, model::RunKind kind)
@@ -98,6 +103,16 @@ void become_index_worker(model::RunKind leader, const char *query, int work_mem_
     // The ledger has the delay time, and each message with it would wake the leader.
     if (bool *timing = pg::delay_timing_setting())
         *timing = false;
+}
+
+// Should a reader outlive its leader, whoever drops or moves the database must wait for it. Whoever
+// may end the leader may end it too.
+void become_reader(Oid role, Oid database, bool times_io)
+{
+    track_io_timing = times_io;
+    MyProc->roleId = role;
+    pg_write_barrier();
+    MyProc->databaseId = database;
 }
 
 } // namespace parvac::intercept

@@ -8,6 +8,7 @@ extern "C" {
 #include "storage/buf_internals.h"
 #include "storage/fd.h"
 #include "storage/lmgr.h"
+#include "storage/smgr.h"
 #include "utils/spccache.h"
 }
 
@@ -17,9 +18,9 @@ namespace parvac::pg
 RelationFile RelationFile::of(Relation relation)
 {
 #if PG_VERSION_NUM >= 160000
-    return {relation->rd_locator, relation->rd_backend};
+    return {relation->rd_locator, relation->rd_backend, RelationIsPermanent(relation)};
 #else
-    return {relation->rd_node, relation->rd_backend};
+    return {relation->rd_node, relation->rd_backend, RelationIsPermanent(relation)};
 #endif
 }
 
@@ -53,6 +54,17 @@ std::optional<int> RelationFile::shared_buffer_of(BlockNumber block) const
     const int buffer = BufTableLookup(&tag, hash);
     LWLockRelease(partition);
     return buffer >= 0 ? std::optional(buffer) : std::nullopt;
+}
+
+BlockNumber RelationFile::size() const
+{
+    return smgrnblocks(smgropen(locator, backend), MAIN_FORKNUM);
+}
+
+void RelationFile::load(BlockNumber block, BufferAccessStrategy ring) const
+{
+    ReleaseBuffer(
+        ReadBufferWithoutRelcache(locator, MAIN_FORKNUM, block, RBM_NORMAL, ring, permanent));
 }
 
 bool data_bypasses_page_cache()

@@ -58,6 +58,8 @@ void prepare_io(Vacuum &run)
 
     if (!statement_sets_ring_size())
         run.ring.enlarge(pages, workers + 1);
+    if (run.kind == RunKind::manual && workers > 0)
+        run.reader.begin(run.table, run.ring.size(), run.dead_pages);
     if (run.heap_prefetch.is_on())
         intercept::call_at_next_delay_point();
 }
@@ -67,6 +69,7 @@ void prepare_io(Vacuum &run)
 monitor::RunRecord end_run(Vacuum &run, Outcome outcome)
 {
     run.leave();
+    run.reader.dismiss_reader();
     run.heap_prefetch.pause();
     run.dead_pages.release();
     run.ring.release();
@@ -196,6 +199,7 @@ void vacuum_table(Relation table, VacuumParams *params, BufferAccessStrategy str
             if (!run.index_records.empty())
                 index::install_shims(run);
             heap_vacuum_rel(table, &serial_params, run.ring.strategy());
+            run.reader.pause(); // the failsafe skips the index passes, which do this
             count_dead_rows(run, *params);
             level = report_level(run, *params);
             run.payer.waive_as_the_server_would();

@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -68,6 +69,19 @@ extern "C" int posix_fallocate(int fd, off_t offset, off_t len)
     return real<int(int, off_t, off_t)>("posix_fallocate")(fd, offset, len);
 }
 
+extern "C" ssize_t pread(int fd, void *buf, size_t nbytes, off_t offset)
+{
+    if (is_background_worker("parvac reader")) {
+        while (is_armed("reader.stall"))
+            usleep(1000);
+        if (is_armed("reader.fail")) {
+            errno = EIO;
+            return -1;
+        }
+    }
+    return real<ssize_t(int, void *, size_t, off_t)>("pread")(fd, buf, nbytes, offset);
+}
+
 // A supervisor stalls as it starts, once it has a handler for reloads. One that is running goes on.
 extern "C" int sigaction(int sig, const struct sigaction *act, struct sigaction *oact) noexcept
 {
@@ -91,6 +105,18 @@ extern "C" int clock_nanosleep(clockid_t clock_id, int flags, const timespec *re
     if (error == 0)
         microseconds_asked += req->tv_sec * 1'000'000 + req->tv_nsec / 1000;
     return error;
+}
+
+// How often a process is really preempted depends on the scheduler and the load.
+extern "C" int getrusage(int who, rusage *usage) noexcept
+{
+    static long preemptions = 0;
+    const int result = real<int(int, rusage *)>("getrusage")(who, usage);
+    if (is_armed("core.shared"))
+        preemptions += 80;
+    if (is_armed("core.shared") || is_armed("core.free"))
+        usage->ru_nivcsw = preemptions;
+    return result;
 }
 
 extern "C" pid_t fork() noexcept

@@ -7,6 +7,7 @@
 #include "parvac/index/index_call.hpp"
 #include "parvac/io/disk_clock.hpp"
 #include "parvac/io/heap_prefetch.hpp"
+#include "parvac/io/read_ahead.hpp"
 #include "parvac/io/ring.hpp"
 #include "parvac/model/dead_rows.hpp"
 #include "parvac/model/forecast.hpp"
@@ -69,6 +70,7 @@ struct Vacuum final : Participant {
     io::Ring ring;
     io::DeadPages dead_pages;
     io::HeapPrefetch heap_prefetch;
+    io::ReadAhead reader;
     io::DiskClock disk_clock_at_start;
 
     monitor::RunIdentity identity;

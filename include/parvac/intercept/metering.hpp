@@ -31,8 +31,15 @@ void stop_metering();
 std::uint64_t balance();
 std::uint64_t take_balance();
 
+// Counts what another process has spent on this one's behalf.
+void add_to_balance(int cost);
+
 // Has the next delay point call the sleep, however little was spent.
 void call_at_next_delay_point();
+
+// Has a manual vacuum's every delay point call the sleep, if it has spent anything, or no longer.
+// Raises no error.
+void charge_every_page(bool wanted);
 
 // The server's failsafe turns its counting off, and with it every call of the sleep. After this,
 // the counting is turned on again within moments. The caller must no longer sleep.

@@ -15,7 +15,8 @@ namespace parvac::intercept
 void freeze_progress();
 bool thaw_progress();
 
-// Puts a worker's usage into this process's, for the server's report.
+// Puts another process's usage into this one's, for the server's report.
+void add_io_time(const pg::IoTime &time);
 void add_usage(pg::Usage &workers);
 
 // Takes out again what the workers have put into the cumulative statistics themselves. The WAL
@@ -36,5 +37,6 @@ BufferAccessStrategy make_ring(int pages);
 
 // Sets up a process of parvac's own.
 void become_index_worker(model::RunKind leader, const char *query, int work_mem_kb);
+void become_reader(Oid role, Oid database, bool times_io);
 
 } // namespace parvac::intercept

@@ -21,6 +21,7 @@ struct RelationFile {
     RelFileNode locator{};
 #endif
     int backend = -1; // a temporary relation's
+    bool permanent = true;
 
     static RelationFile of(Relation relation);
 
@@ -29,6 +30,10 @@ struct RelationFile {
 
     // The buffer's id. Nothing pins it, so the answer may be out of date at once.
     [[nodiscard]] std::optional<int> shared_buffer_of(BlockNumber block) const;
+
+    // These two work in a process without a database, and not for a temporary relation.
+    [[nodiscard]] BlockNumber size() const;
+    void load(BlockNumber block, BufferAccessStrategy ring) const;
 };
 
 bool data_bypasses_page_cache();

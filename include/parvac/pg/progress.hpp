@@ -21,6 +21,9 @@ std::optional<std::uint64_t> reported_dead_items();
 // The same for the last pass of a vacuum that has just ended, which leaves its numbers in place.
 std::optional<std::int64_t> last_dead_items();
 
+// Whether the server's own vacuum of the heap reads ahead.
+inline constexpr bool vacuum_reads_ahead = PG_VERSION_NUM >= 180000;
+
 enum class HeapPass : std::uint8_t { none, scan, vacuum };
 
 // How far this process's vacuum is. No pass if track_activities is off.
