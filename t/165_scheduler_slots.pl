@@ -5,7 +5,7 @@ use warnings;
 
 use ParvacTest    qw(set_conf sql);
 use Scheduler     qw($CRAWL await_ticks hurry run_is start_scheduler_node worker_on);
-use VacuumControl qw(
+use VacuumControl qw(count_held 
   create_paced_table create_wide_table hold_step make_due poll_is release_step wait_for
 );
 use Test::More;
@@ -25,7 +25,6 @@ hold_step( $node, 'bulkdelete', @indexes );
 make_due( $node, 'indexed', 'autovacuum_parallel_workers = 2', 'parvac.scheduled = off' );
 
 # A census or a catalog's vacuum may have a slot just when the workers start. Autovacuum comes again.
-my $HELD = q{SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'Extension' AND datname IS NOT NULL};
 wait_for(
     'a leader and two workers',
     sub {
@@ -33,7 +32,7 @@ wait_for(
 SELECT pg_cancel_backend(pid) FROM parvac.activity JOIN pg_stat_activity USING (pid)
 WHERE relation = 'public.indexed' AND workers < 2 AND xact_start < now() - interval '2 s'
 SQL
-        return sql( $node, $HELD ) == 3;
+        return count_held($node) == 3;
     }
 );
 poll_is( $node, $WORKERS, 2, "autovacuum's only worker has two index workers, which leaves four slots" );

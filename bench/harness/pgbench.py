@@ -51,7 +51,8 @@ def pgbench(
     with server.scratch() as folder:
         arguments = ["-n", "-Mprepared", "-T86400", "-l", f"--log-prefix={folder}/log", *options]
         if script:
-            (folder / "script").write_text(script)
+            # pgbench 15 fails on a variable at the very end of the file.
+            (folder / "script").write_text(f"{script}\n")
             arguments.append(f"-f{folder}/script")
         command = server.command("pgbench", *arguments, *cluster.client_arguments)
         with subprocess.Popen(

@@ -53,7 +53,7 @@ def queue_beside_giants(run: Run, seconds: int) -> Comparison[QueueTable]:
             cluster.start_autovacuum(giant)
             cluster.await_leader(giant)
 
-        script = f"\\set id random(1, {_JOBS})\nUPDATE jobs SET run_at = now() WHERE id = :id;\n"
+        script = f"\\set id random(1, {_JOBS})\nUPDATE jobs SET run_at = now() WHERE id = :id"
         started, sizes = time.time(), []
         with pgbench(run.server, cluster, "-R1000", script=script):
             while (elapsed := time.time() - started) < seconds:

@@ -18,7 +18,7 @@ use Test::More              ();
 our @EXPORT_OK = qw(
   start_scenario_node start_controlled_node load_function create_slow_table create_wide_table
   make_due await_autovacuums autovacuum start_order
-  define_paced_method create_paced_table add_dead_rows pace hold_step release_step wait_until_held
+  define_paced_method create_paced_table add_dead_rows pace hold_step release_step wait_until_held count_held
   hold hold_indexes release leader_of processes_of wait_for_processes
   start_held finish_held wait_for_run activity set_rate start_asleep resume resume_only
   supervisor_pid wait_for poll_is log_position log_since
@@ -190,10 +190,15 @@ sub release_step {
 # Waits until exactly so many processes are stopped in paced indexes.
 sub wait_until_held {
     my ( $node, $count ) = @_;
-    wait_until( $node,
-            "SELECT count(*) = $count FROM pg_stat_activity"
-          . q{ WHERE wait_event = 'Extension' AND datname IS NOT NULL} );
+    wait_for( "$count held processes", sub { count_held($node) == $count } );
     return;
+}
+
+sub count_held {
+    my ($node) = @_;
+    return sql( $node,
+            'SELECT count(*) FROM pg_stat_activity'
+          . q{ WHERE wait_event = 'Extension' AND datname IS NOT NULL} );
 }
 
 # Keeps what a command takes until release. Rows deleted meanwhile cannot be vacuumed away.
