@@ -11,7 +11,7 @@ use strict;
 use warnings;
 
 use List::Util qw(any sum);
-use ParvacTest qw(new_node sql wait_until start_sql finish_sql);
+use ParvacTest qw(new_node sql major_version wait_until start_sql finish_sql);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Shapes qw(load_shapes all_kinds kinds each_method pick random_seed least_memory);
@@ -68,6 +68,15 @@ ALTER TABLE wide SET (autovacuum_parallel_workers = 2);
 ALTER TABLE parted SET (autovacuum_parallel_workers = 2);
 SELECT pg_create_physical_replication_slot('standby', true);
 SQL
+
+# Before 18 a VACUUM of "long" has a reader. A throttled one would keep the table for too long.
+my @WITH_READER = major_version($primary) < 18 ? 'long' : ();
+sql( $primary, <<'SQL' ) if @WITH_READER;
+CALL create_shape('long', '{unique, btree}', 0,
+                  clauses => 'WITH (fillfactor = 10, autovacuum_vacuum_cost_delay = 0)');
+ALTER TABLE long ADD padding text DEFAULT repeat('x', 300);
+CALL add_rows('long', 12000);
+SQL
 $primary->backup('start');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup( $primary, 'start', has_streaming => 1 );
@@ -82,7 +91,7 @@ my $seed = random_seed();
 # A writer has rows of its own, and replaces each one that it deletes by another with the same id.
 sub write_rows {
     my ($writer) = @_;
-    my $table    = pick(@TABLES);
+    my $table    = pick( @TABLES, @WITH_READER );
     my $salt     = int rand 1e9;
     my $some     = "id % $WRITERS = $writer AND scatter(id, $salt) < " . pick( 1, 4, 12 );
     my $replace  = "WITH gone AS (DELETE FROM $table WHERE $some RETURNING id)"
@@ -99,7 +108,7 @@ sub write_rows {
 # What is built anew forgets its stale entries, so most of this leaves "wide" alone.
 sub change_schema {
     my $table = pick(qw(narrow roomy parted_0 transient));
-    my $any   = pick( $table, 'wide' );
+    my $any   = pick( $table, 'wide', @WITH_READER );
     my $steps = pick(
         [
             "CREATE INDEX CONCURRENTLY IF NOT EXISTS passing ON $any (note)",
@@ -140,6 +149,12 @@ sub vacuum_table {
       'SELECT pg_sleep(0.2)';
 }
 
+sub vacuum_with_reader {
+    my $option = pick( 'INDEX_CLEANUP on', 'FREEZE' );
+    return 'SET vacuum_cost_delay = 0', "VACUUM (PARALLEL 1, DISABLE_PAGE_SKIPPING, $option) long",
+      'SELECT pg_sleep(0.2)';
+}
+
 sub use_xids {
     return 'SET synchronous_commit = off',
       'DO $$ BEGIN FOR i IN 1..3000 LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP; END $$',
@@ -147,6 +162,7 @@ sub use_xids {
 }
 
 my @sessions = map { { step => $_ } } \&use_xids, \&change_schema, \&vacuum_table, \&vacuum_table;
+push @sessions, { step => \&vacuum_with_reader } if @WITH_READER;
 for my $writer ( 0 .. $WRITERS - 1 ) {
     push @sessions, { step => sub { write_rows($writer) } };
 }
@@ -174,6 +190,9 @@ my %VICTIMS = (
     'any vacuum'        => 'SELECT pid FROM parvac.activity',
     'worker'            => q{SELECT worker_pid FROM parvac.index_progress
                              WHERE worker_pid <> pid AND state IN ('vacuuming', 'cleaning up')},
+    'reader'             => q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'parvac reader'},
+    'leader of a reader' => q{SELECT pid FROM parvac.activity WHERE relation = 'public.long'
+                              AND 'parvac reader' IN (SELECT backend_type FROM pg_stat_activity)},
     'supervisor' => q{SELECT substring(detail FROM 'process (\d+)')::int FROM parvac.status
                       WHERE component = 'supervisor' AND active},
 );
@@ -187,7 +206,7 @@ BEGIN
     FOR attempt IN 1..$LOOKS LOOP
         RETURN QUERY $VICTIMS{$victim} ORDER BY random() LIMIT 1;
         EXIT WHEN FOUND;
-        PERFORM pg_sleep(0.01);
+        PERFORM pg_sleep(0.01), pg_stat_clear_snapshot();
     END LOOP;
 END \$\$;
 SET client_min_messages = error;
@@ -252,7 +271,8 @@ my %FAULTS = (
     'termination: supervisor' => sub { kill 'TERM', strike( 'supervisor', 'pid' ) || return 0 },
     'crash: standby'          => sub { crash_and_start($standby) },
 );
-for my $victim ( 'manual leader', 'autovacuum leader', 'scheduled vacuum', 'worker' ) {
+my @OF_READERS = @WITH_READER ? ( 'reader', 'leader of a reader' ) : ();
+for my $victim ( 'manual leader', 'autovacuum leader', 'scheduled vacuum', 'worker', @OF_READERS ) {
     $FAULTS{"cancel: $victim"}      = sub { strike( $victim, 'pg_cancel_backend(pid)' ) eq 't' };
     $FAULTS{"termination: $victim"} = sub { strike( $victim, 'pg_terminate_backend(pid)' ) eq 't' };
 }
@@ -265,6 +285,7 @@ my %CRASHES = (
     'crash: SIGKILL of a scheduled vacuum'   => sub { kill_process('scheduled vacuum') },
     'crash: immediate shutdown' => sub { strike( 'worker', 'pid' ) && crash_and_start($primary) },
 );
+$CRASHES{'crash: SIGKILL of a reader'} = sub { kill_process('reader') } if @WITH_READER;
 
 my %struck = map { $_ => 0 } keys %FAULTS, keys %CRASHES;
 
@@ -310,7 +331,7 @@ sub count_vacuums {
 
 sub for_logged_tables {
     my ( $node, $query ) = @_;
-    return sql( $node, join ';', map { $query =~ s/TABLE/$_/gr } @LOGGED );
+    return sql( $node, join ';', map { $query =~ s/TABLE/$_/gr } @LOGGED, @WITH_READER );
 }
 
 my $IDS          = 'SELECT count(*), sum(id) FROM TABLE WHERE n IS NOT NULL';

@@ -5,8 +5,8 @@ use warnings;
 
 use ParvacTest    qw(set_conf sql);
 use Scheduler     qw($CRAWL await_ticks hurry run_is start_scheduler_node worker_on);
-use VacuumControl qw(count_held 
-  create_paced_table create_wide_table hold_step make_due poll_is release_step wait_for
+use VacuumControl qw(
+  count_held create_paced_table create_wide_table hold_step make_due poll_is release_step wait_for
 );
 use Test::More;
 

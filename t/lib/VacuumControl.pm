@@ -18,8 +18,8 @@ use Test::More              ();
 our @EXPORT_OK = qw(
   start_scenario_node start_controlled_node load_function create_slow_table create_wide_table
   make_due await_autovacuums autovacuum start_order
-  define_paced_method create_paced_table add_dead_rows pace hold_step release_step wait_until_held count_held
-  hold hold_indexes release leader_of processes_of wait_for_processes
+  define_paced_method create_paced_table add_dead_rows pace hold_step release_step wait_until_held
+  count_held hold hold_indexes release leader_of processes_of wait_for_processes
   start_held finish_held wait_for_run activity set_rate start_asleep resume resume_only
   supervisor_pid wait_for poll_is log_position log_since
 );
