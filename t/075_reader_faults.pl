@@ -108,7 +108,12 @@ finish_sql($_) for @jobs;
 create_uncached_table( $node, 'old' );
 $vacuum = start_held_scan( $node, 'old', options => 'PROCESS_TOAST off' );
 sleeping_reader($node);
+my $next_hold = hold( $node, "SELECT pin_page('old', $HELD_PAGE + 500)" );
 consume_xids( $node, 110_000, 'SELECT 1' );
+release( $node, $vacuum->{hold} );
+wait_until( $node, "SELECT heap_blks_scanned = $HELD_PAGE + 500 FROM pg_stat_progress_vacuum WHERE pid = $vacuum->{pid}" );
+is( sql( $node, "SELECT count(*) $READERS" ), 0, 'the failsafe ends the reader' );
+release( $node, $next_hold );
 my @warnings = ( finish_held_scan( $node, $vacuum ) )[1] =~ /WARNING: +(\w+ \w+)/g;
 is_deeply( \@warnings, ['bypassing nonessential'], 'the failsafe leaves no pin behind' );
 

@@ -22,7 +22,9 @@ bool Vacuum::read_ahead()
     if (pass.serving_since || !INTERRUPTS_CAN_BE_PROCESSED())
         return Participant::read_ahead();
     heap_prefetch.advance(payer.top_rate());
-    reader.advance(payer.is_throttled());
+    // Under a limit the leader has time to spare. At the failsafe the server gives up its ring, and
+    // a reader would bring one back.
+    reader.advance(!payer.is_throttled() && !payer.failsafe_fired());
     return heap_prefetch.is_on();
 }
 

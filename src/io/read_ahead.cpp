@@ -52,7 +52,7 @@ void ReadAhead::begin(Relation table, int ring_size, const DeadPages &dead_pages
     queue_ = &ReadQueue::of(pg::backend_number());
 }
 
-void ReadAhead::advance(bool is_throttled)
+void ReadAhead::advance(bool is_wanted)
 {
     const HeapPosition position = is_on() ? HeapPosition::current() : HeapPosition{};
     if (position.pass != pass_)
@@ -60,11 +60,10 @@ void ReadAhead::advance(bool is_throttled)
     if (pass_ == HeapPass::none)
         return;
 
-    // Under a limit the leader has time to spare.
     if (reader_ == nullptr) {
-        if (!is_throttled && pgBufferUsage.shared_blks_read >= next_try_)
+        if (is_wanted && pgBufferUsage.shared_blks_read >= next_try_)
             try_to_start(position);
-    } else if (is_throttled || queue_->reader_has_left() || watch_.core_is_shared()) {
+    } else if (!is_wanted || queue_->reader_has_left() || watch_.core_is_shared()) {
         stop();
     } else {
         queue_->pass(position.block);

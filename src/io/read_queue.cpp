@@ -51,6 +51,7 @@ void ReadQueue::initialize()
 
 std::optional<ReadQueue::Ticket> ReadQueue::open()
 {
+    close(); // an error may have come between the last open() and its reader's launch
     pg_memory_barrier();
     if (pg_atomic_read_u32(&readers_) != 0)
         return std::nullopt;

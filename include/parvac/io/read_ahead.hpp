@@ -39,7 +39,7 @@ public:
     [[nodiscard]] bool is_on() const { return table_ != nullptr; }
 
     // To be called at each delay point that has no buffer locked, before its cost is paid.
-    void advance(bool is_throttled);
+    void advance(bool is_wanted);
 
     // Waits for the reader to go, and so to free its worker slot and its lock.
     //
