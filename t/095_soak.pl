@@ -380,7 +380,8 @@ SQL
 }
 
 # What the faults, and sessions that get in each other's way, make any server say. A worker cannot
-# map its segment if its leader was stopped while it started.
+# map its segment if its leader was stopped while it started. The launcher may start an autovacuum
+# worker before the last has given up its PGPROC.
 my $EXPECTED = join q{|}, split /\n/, <<'MESSAGES';
 (?:vacuuming the indexes of ".*" serially after an error: )?canceling statement due to user request
 canceling autovacuum task
@@ -396,6 +397,8 @@ the database system is (?:starting up|shutting down|in recovery mode|not (?:yet 
 could not (?:receive data from WAL stream|send data to WAL stream|send end-of-streaming message)
 (?:could not start WAL streaming: ERROR:  )?replication slot "standby" is active
 connection to client lost
+sorry, too many clients already
+autovacuum worker took too long to start
 (?:oldest xmin|cutoff for removing and freezing tuples) is far in the past
 table .* (?:is past its freeze age|will reach the wraparound failsafe)
 MESSAGES
