@@ -83,15 +83,16 @@ void BoostController::follow_harm(const ClientLoad &load)
     excess_ = std::lerp(excess_, std::max(load.waiting - expected, -2 * tolerance), 0.4);
 
     if (excess_ <= tolerance) {
-        boost_ *= boost_ < careful_from_ ? rise : careful_rise;
+        const bool is_near_harm = boost_ > 0.7 * harmful_ && boost_ < 1.1 * harmful_;
+        boost_ *= is_near_harm ? careful_rise : rise;
         return;
     }
+    harmful_ = boost_;
     boost_ *= excess_ > 3 * tolerance ? 0.5 : fall;
-    careful_from_ = boost_;
     excess_ = tolerance / 2;
     if (boost_ < rise) {
         // So little can hardly be the cause.
-        careful_from_ = infinity;
+        harmful_ = infinity;
         measure_again(1);
     }
 }
@@ -104,15 +105,17 @@ double BoostController::step(std::optional<ClientLoad> load, Time now, double mo
         return boost_;
     }
     if (boost_ <= 1) {
-        if (!baseline_.resembles(*load))
+        if (!baseline_.resembles(*load)) {
             resume_at_ = 1;
+            harmful_ = infinity;
+        }
         baseline_.add(*load, now);
     }
     recent_waiting_ = std::max(load->waiting, 0.6 * recent_waiting_);
 
     if (recent_waiting_ <= unnoticeable) {
         is_held_ = false;
-        careful_from_ = infinity;
+        harmful_ = infinity;
         boost_ *= std::pow(most, 1.0 / steps_to_most);
     } else if (boost_ <= 1) {
         // While they queue for the cores, whatever a vacuum takes is taken from them.
@@ -120,10 +123,7 @@ double BoostController::step(std::optional<ClientLoad> load, Time now, double mo
         const bool cores_are_full = base.running + base.for_core > cores_;
         if (baseline_.steps >= baseline_steps && !cores_are_full)
             boost_ = std::max(resume_at_, rise);
-    } else if (!baseline_.resembles(*load)) {
-        careful_from_ = infinity;
-        measure_again(1);
-    } else if (now - baseline_.at > baseline_life) {
+    } else if (!baseline_.resembles(*load) || now - baseline_.at > baseline_life) {
         measure_again(boost_);
     } else {
         follow_harm(*load);

@@ -109,6 +109,29 @@ TEST(Boost, FallsWithinTwoSecondsOfALoadAndRisesAfterIt)
     });
 }
 
+// As when a vacuum goes on from its indexes to the heap, where a unit takes less of a core.
+TEST(Boost, RisesSoonWhenTheSameBoostHasBecomeHarmless)
+{
+    test::for_many_cases(50, [](Random &random) {
+        Server server = light_load(random);
+        Trial trial(random, 100);
+        trial.run(server, 10s);
+        server.harmless_boost *= 4;
+        EXPECT_GT(std::ranges::max(trial.run(server, 6s)), 0.8 * server.harmless_boost);
+    });
+}
+
+TEST(Boost, ResumesAfterOneOddReadingButNotAfterAChangeOfLoad)
+{
+    for (const double running : {1.0, 3.0}) {
+        Random random(1);
+        Trial trial(random, 20);
+        EXPECT_EQ(trial.run({1, 1}, 10s).back(), 20);
+        EXPECT_EQ(trial.step(ClientLoad{3, 1}), 1);
+        EXPECT_EQ(trial.run({running, 1}, 1s).back(), running == 1 ? 20 : 1.2);
+    }
+}
+
 double settled_boost(const ClientLoad &load, double more_waiting)
 {
     Random random(1);

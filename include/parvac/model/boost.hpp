@@ -57,8 +57,8 @@ private:
 
     double cores_;
     double boost_ = 1;
-    double resume_at_ = 1;           // once the baseline is measured
-    double careful_from_ = infinity; // a little below where it last did harm
+    double resume_at_ = 1;      // once the baseline is measured, if the load is still the same
+    double harmful_ = infinity; // the boost that last did harm
     double recent_waiting_ = 0;
     double excess_ = 0; // smoothed
     bool is_held_ = false;
