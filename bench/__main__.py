@@ -87,12 +87,18 @@ def _parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def _conditions(run: Run, scenario: Scenario) -> str:
+def _stolen_seconds() -> float:
+    """For how long the host of a virtual machine has kept its cores from it."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
+def _conditions(run: Run, scenario: Scenario, stolen_cores: float) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     return (
         f"PostgreSQL {run.server.version}; {len(os.sched_getaffinity(0))} cores of"
         f" {model[1] if model else platform.machine()}, {memory:.0f} GB;"
+        f" {stolen_cores:.2f} cores lost to the host;"
         f" data on {'disk' if scenario.on_disk else run.storage};"
         f" scale {run.scale:g}; rounds: {run.rounds} timed, {run.slow_rounds} throttled"
         + (f"; baseline {run.baseline.commit}" if run.baseline else "")
@@ -103,6 +109,7 @@ def _measure(run: Run, scenario: Scenario) -> Section:
     section = Section(scenario.name, scenario.title, str(run.server.major))
     run.timelines, run.raw = section.timelines, section.raw
     is_partial = run.only or not set(Side) <= set(run.sides)
+    started, stolen_before = time.monotonic(), _stolen_seconds()
     try:
         for figure in scenario.measure(run):
             if figure.stock or figure.parvac or figure.baseline or not is_partial:
@@ -111,7 +118,8 @@ def _measure(run: Run, scenario: Scenario) -> Section:
             raise BenchError("--only and --sides leave nothing to measure")
     except (BenchError, psycopg2.Error) as error:
         section.error = str(error).strip()
-    section.conditions = _conditions(run, scenario)
+    stolen_cores = (_stolen_seconds() - stolen_before) / (time.monotonic() - started)
+    section.conditions = _conditions(run, scenario, stolen_cores)
     return section
 
 

@@ -126,7 +126,8 @@ def _no_load(run: Run, place: str) -> Iterator[Figure]:
     yield _one("seconds to the full boost", boosted.seconds_to(_MOST), at_most(5))
 
 
-def _light_load(run: Run, place: str) -> Iterator[Figure]:
+def _beside_light_load(run: Run, place: str) -> tuple[float, float, float]:
+    """The vacuum's speed-up, and the 99th percentile without and with the boost."""
     with _trial(run, place, "light load", DEFAULT_BUDGET, 1) as trial:
         for seconds in (4, 2):  # the first warms what the clients read
             with pgbench(run.server, trial.cluster, *_READS) as saturated:
@@ -136,10 +137,16 @@ def _light_load(run: Run, place: str) -> Iterator[Figure]:
             plain = trial.watch_whole(6)
             trial.set_boost(_MOST)
             boosted = trial.watch()
-    before, after = percentile_99(plain.of(load)), percentile_99(boosted.of(load))
-    yield _one("the vacuum's speed-up", boosted.rate / plain.rate, Target("at least 3", low=3))
-    yield _one("99th percentile at a boost of 1, ms", before)
-    yield _one("99th percentile, ms", after, at_most(round(max(1.1 * before, before + 1), 2)))
+    return boosted.rate / plain.rate, percentile_99(plain.of(load)), percentile_99(boosted.of(load))
+
+
+def _light_load(run: Run, place: str) -> Iterator[Figure]:
+    speed_ups, before, after = zip(*(_beside_light_load(run, place) for _ in range(run.rounds)))
+    over_allowed = [ours / max(1.1 * base, base + 1) for base, ours in zip(before, after)]
+    yield Figure("the vacuum's speed-up", [Target("at least 3", low=3)], parvac=speed_ups)
+    yield Figure("99th percentile at a boost of 1, ms", parvac=before)
+    yield Figure("99th percentile, ms", parvac=after)
+    yield Figure("that, over 10% or 1 ms more", [at_most(1)], parvac=over_allowed)
 
 
 def _saturating(run: Run, place: str, options: Sequence[str]) -> Iterator[Figure]:

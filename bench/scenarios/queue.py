@@ -114,6 +114,8 @@ def _footprint(run: Run, databases: int) -> _Footprint:
     label = f"{databases} idle databases"
     with step(label), run.cluster(_tenants(databases), Side.PARVAC, settings) as cluster:
         supervisor = _Supervisor(cluster)
+        # Else the catalog changes of CREATE EXTENSION would be reported 10 s later, and seen then.
+        cluster.sql.run("SELECT pg_stat_force_next_flush()")
         _switch(cluster, "off", 0)
         started = time.monotonic()
         _switch(cluster, "on", databases * _DUE_EACH)
