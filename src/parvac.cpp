@@ -37,11 +37,11 @@ void _PG_init()
     if (!process_shared_preload_libraries_in_progress)
         return;
 
-    pg::request_shared_regions(
-        {&budget::accounts_region, &budget::wal_ledger_region, &budget::latest_settings_region,
-         &monitor::activity_region, &monitor::history_region, &monitor::analyses_region,
-         &monitor::tables_region, &plan::timings_region, &plan::pool_region, &io::read_queue_region,
-         &io::ring_region});
+    pg::request_shared_regions({&budget::accounts_region, &budget::wal_ledger_region,
+                                &budget::latest_settings_region, &monitor::activity_region,
+                                &monitor::history_region, &monitor::analyses_region,
+                                &monitor::tables_region, &plan::timings_region, &plan::pool_region,
+                                &io::read_queue_region, &io::ring_region});
     daemon::request_shared_memory();
 
     // Single-user mode is where a cluster gets rescued, so it stays as the server shipped.

@@ -435,16 +435,20 @@ sub run_round {
     return;
 }
 
-my $end    = time + $SECONDS;
-my $rounds = 0;
-while ( time < $end || !$seen{'vacuums for age'} || any { !$_ } values %struck ) {
-    die "not every kind of fault found a victim\n" if time > $end + $PATIENCE;
-    run_round();
-    my $faults = sum( values %struck );
-    servers_are_sound( 'rows and indexes are sound after crash ' . ++$rounds . ", fault $faults" ) or last;
-    $end = time + 1 if $faults < $LEAST_FAULTS;
+sub run_rounds {
+    my $end    = time + $SECONDS;
+    my $rounds = 0;
+    while ( time < $end || !$seen{'vacuums for age'} || any { !$_ } values %struck ) {
+        die "not every kind of fault found a victim\n" if time > $end + $PATIENCE;
+        run_round();
+        my $faults = sum( values %struck );
+        servers_are_sound( 'rows and indexes are sound after crash ' . ++$rounds . ", fault $faults" ) or last;
+        $end = time + 1 if $faults < $LEAST_FAULTS;
+    }
+    return;
 }
 
+run_rounds();
 sql( $primary, 'ALTER SYSTEM RESET ALL' );
 $primary->restart;
 for_logged_tables( $primary,
