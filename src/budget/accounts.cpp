@@ -138,12 +138,14 @@ Standing standing_of(const Holder &holder, const model::Claim &claim)
     const bool has_pace = header->pace != Pace{};
     const bool lags = has_pace && claim.terms.rate < holder.terms({header->pace.boost}).rate;
     const SleepCause account = lags ? SleepCause::replica_lag : SleepCause::budget;
+    const bool is_boosted = has_pace && claim.terms.rate > holder.terms({}).rate;
+    const Boost boost = header->pace.is_crowded ? Boost::crowded : Boost::with_cores_to_spare;
     return {claim.held_by_ceiling ? SleepCause::ceiling : account,
             holder.risk,
             holder.exempt,
             holder.own_limits_lifted,
             claim.terms.above_ceiling,
-            has_pace && claim.terms.rate > holder.terms({}).rate};
+            is_boosted ? boost : Boost::none};
 }
 
 // A session reloads only between statements, and a supervisor that is stopped or gone not at all.
@@ -360,12 +362,12 @@ Demand publish_pace(const Pace &pace)
         header->pace_published_at = pg::now();
         for (const Holder &holder : holders()) {
             if (options::autovacuum_max_boost > 1 && holder.shares_account()) {
-                demand.boost = true;
+                demand.boosts++;
                 demand.full_boost = demand.full_boost || holder.risk.is_favored;
             }
             demand.lag = demand.lag || holder.max_lag().count() > 0;
         }
-        header->idle_supervisor = demand.boost || demand.lag ? nullptr : MyLatch;
+        header->idle_supervisor = demand.boosts > 0 || demand.lag ? nullptr : MyLatch;
     });
     return demand;
 }

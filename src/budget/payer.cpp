@@ -123,6 +123,12 @@ bool Payer::is_throttled() const
     return top_rate().is_limited() || pays_for_wal();
 }
 
+model::Rate Payer::for_workers(model::Rate rate) const
+{
+    return boost() == Boost::crowded ? std::min(rate, CostSettings::current().autovacuum_rate())
+                                     : rate;
+}
+
 std::uint64_t Payer::take_wal()
 {
     const std::uint64_t bytes =
@@ -180,7 +186,7 @@ bool Payer::sleep_towards(const Debt &debt)
 void Payer::give_way(Duration servers_sleep)
 {
     const Standing standing = tab_->standing();
-    if (!standing.is_boosted || standing.risk.is_favored || standing.is_exempt)
+    if (standing.boost == Boost::none || standing.risk.is_favored || standing.is_exempt)
         return;
     given_in_advance_ = std::max(given_in_advance_ - servers_sleep / 2, Duration::zero());
     if (given_in_advance_ > Duration::zero())

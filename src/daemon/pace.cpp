@@ -82,8 +82,9 @@ private:
         // Without the queue, nobody would tell a vacuum at risk from the others.
         const bool lag_counts = options::enabled && (demand_.lag || options::max_replica_lag > 0);
         demand_ = budget::publish_pace({demand_.full_boost ? most : std::min(boost_, most),
-                                        lag_counts && lag ? lag->ahead : model::Seconds()});
-        if (demand_.boost)
+                                        lag_counts && lag ? lag->ahead : model::Seconds(),
+                                        controller_.is_crowded(demand_.boosts)});
+        if (demand_.boosts > 0)
             boost_wanted_at_ = now;
         next_update_ = now + (is_boosting(now) ? model::boost_step : idle_interval);
         if (demand_.lag && lag)

@@ -23,9 +23,10 @@ using plan::Phase;
 
 void make_plan(Vacuum &run, std::span<plan::IndexFacts> facts)
 {
-    run.pass.plan = plan::plan_pass(facts, run.pass.phase, run.policy,
-                                    {run.payer.top_rate(), run.disk_wait().per_page()});
-    run.pass.lowest_rate = budget::Tab::of(run.leader).fair_rate();
+    run.pass.plan =
+        plan::plan_pass(facts, run.pass.phase, run.policy,
+                        {run.payer.for_workers(run.payer.top_rate()), run.disk_wait().per_page()});
+    run.pass.lowest_rate = run.share_for_workers();
     run.pass.gave_up_slot = false;
 }
 

@@ -30,7 +30,9 @@ bool Participant::handle_delay(std::chrono::nanoseconds asked)
     if (self == nullptr)
         return false;
     const bool prefetching = self->read_ahead();
-    io::nudge_wal_writer();
+    // The WAL writer gives way to nobody.
+    if (self->payer.boost() != budget::Boost::crowded)
+        io::nudge_wal_writer();
 
     // With a buffer locked, others are waiting. With GIN's pending list locked, inserts could
     // outrun the flush for ever. So the sleep is then no longer than the server's own would be.
@@ -117,7 +119,7 @@ void Participant::keep_up(Duration timed_by_server)
         return;
     next_tick_ = now + budget::tick_interval;
     payer.check_ages();
-    intercept::write_back_early(payer.is_boosted());
+    intercept::write_back_early(payer.boost() != budget::Boost::none);
     on_tick();
     payer.report_delay_time(timed_by_server);
 }

@@ -32,7 +32,7 @@ void Vacuum::on_tick()
 {
     if (pass.parallel != nullptr)
         pass.parallel->look_at_workers();
-    pass.lowest_rate = std::min(pass.lowest_rate, budget::Tab::of(leader).fair_rate());
+    pass.lowest_rate = std::min(pass.lowest_rate, share_for_workers());
     update_forecast(*this);
     stop_yielding_if_old();
 }
@@ -54,6 +54,11 @@ io::DiskWait Vacuum::disk_wait() const
     return io::DiskClock::read(payer).since(disk_clock_at_start, waiting_for_workers);
 }
 
+model::Rate Vacuum::share_for_workers() const
+{
+    return payer.for_workers(budget::Tab::of(leader).fair_rate());
+}
+
 bool Vacuum::has_outgrown_plan() const
 {
     // A dead set that has failed its check gets no second chance.
@@ -62,7 +67,7 @@ bool Vacuum::has_outgrown_plan() const
     if (pass.gave_up_slot && plan::slots_for_autovacuum() > 0)
         return true;
     return !policy.requested && pass.lowest_rate.is_limited() &&
-           budget::Tab::of(leader).fair_rate().per_second >= 2 * pass.lowest_rate.per_second;
+           share_for_workers().per_second >= 2 * pass.lowest_rate.per_second;
 }
 
 monitor::WorkerCount &Vacuum::worker_count()

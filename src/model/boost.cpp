@@ -20,6 +20,7 @@ constexpr int baseline_steps = 4;
 constexpr std::chrono::seconds baseline_life{20};
 
 constexpr int steps_to_most = 6; // with nobody to harm
+constexpr double quick_rise = 1.4;
 constexpr double rise = 1.2;
 constexpr double careful_rise = 1.03;
 constexpr double fall = 0.8;
@@ -84,7 +85,10 @@ void BoostController::follow_harm(const ClientLoad &load)
 
     if (excess_ <= tolerance) {
         const bool is_near_harm = boost_ > 0.7 * harmful_ && boost_ < 1.1 * harmful_;
-        boost_ *= is_near_harm ? careful_rise : rise;
+        if (is_near_harm)
+            boost_ *= careful_rise;
+        else
+            boost_ *= excess_ < tolerance / 4 ? quick_rise : rise;
         return;
     }
     harmful_ = boost_;
@@ -95,6 +99,11 @@ void BoostController::follow_harm(const ClientLoad &load)
         harmful_ = infinity;
         measure_again(1);
     }
+}
+
+bool BoostController::is_crowded(int vacuums) const
+{
+    return recent_waiting_ > unnoticeable && cores_ - baseline_.load.running < 2 * vacuums;
 }
 
 double BoostController::step(std::optional<ClientLoad> load, Time now, double most)

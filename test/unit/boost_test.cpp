@@ -53,6 +53,8 @@ public:
         return boosts;
     }
 
+    [[nodiscard]] const BoostController &controller() const { return controller_; }
+
 private:
     Random &random_;
     double most_;
@@ -119,6 +121,23 @@ TEST(Boost, RisesSoonWhenTheSameBoostHasBecomeHarmless)
         server.harmless_boost *= 4;
         EXPECT_GT(std::ranges::max(trial.run(server, 6s)), 0.8 * server.harmless_boost);
     });
+}
+
+TEST(Boost, IsFullWithinFourSecondsBesideClientsThatItDoesNotHarm)
+{
+    Random random(1);
+    EXPECT_EQ(Trial(random, 20).run({1, 1}, 3500ms).back(), 20);
+}
+
+TEST(Boost, IsCrowdedWhileClientsLeaveNoSecondCoreForEachVacuum)
+{
+    Random random(1);
+    Trial trial(random, 20);
+    trial.run({3.5, 1}, 5s);
+    EXPECT_FALSE(trial.controller().is_crowded(2));
+    EXPECT_TRUE(trial.controller().is_crowded(3));
+    trial.run({}, 3s);
+    EXPECT_FALSE(trial.controller().is_crowded(100));
 }
 
 TEST(Boost, ResumesAfterOneOddReadingButNotAfterAChangeOfLoad)

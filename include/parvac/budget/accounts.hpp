@@ -22,6 +22,8 @@ struct Spend {
     model::Duration asleep{};
 };
 
+enum class Boost : std::uint8_t { none, crowded, with_cores_to_spare };
+
 // As of the last pour.
 struct Standing {
     model::SleepCause held_by = model::SleepCause::budget;
@@ -29,7 +31,7 @@ struct Standing {
     bool is_exempt = false;
     bool has_own_limits_lifted = false;
     bool is_above_ceiling = false;
-    bool is_boosted = false;
+    Boost boost = Boost::none;
 };
 
 // One vacuum's side of the ledger, named by its leader's backend number.
@@ -80,7 +82,7 @@ void mark_risk(int pid, Risk risk);
 
 // What the running vacuums need measured.
 struct Demand {
-    bool boost = false;
+    int boosts = 0; // vacuums that may have one
     bool full_boost = false;
     bool lag = false;
 };

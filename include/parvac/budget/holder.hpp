@@ -23,7 +23,8 @@ struct Risk {
 // What it has found of the clients and the standbys.
 struct Pace {
     double boost = 1;
-    model::Seconds lag{}; // see model::ReplicaLag::ahead
+    model::Seconds lag{};    // see model::ReplicaLag::ahead
+    bool is_crowded = false; // the clients leave no core for a vacuum's second process
 
     bool operator==(const Pace &) const = default;
 };

@@ -79,7 +79,11 @@ public:
 
     // By cost or by WAL.
     [[nodiscard]] bool is_throttled() const;
-    [[nodiscard]] bool is_boosted() const { return tab_->standing().is_boosted; }
+    [[nodiscard]] Boost boost() const { return tab_->standing().boost; }
+
+    // How much of a rate workers may be planned for. On a crowded machine they would take the
+    // clients' cores, so the boost is then only for the processes that there would be anyway.
+    [[nodiscard]] model::Rate for_workers(model::Rate rate) const;
 
     // For WAL that the server now counts as this process's, though a worker has paid for it.
     void skip_wal(std::uint64_t bytes) { wal_seen_ += bytes; }

@@ -98,6 +98,7 @@ struct Vacuum final : Participant {
 
     // Whether a new plan could have more workers: its share has doubled, or a slot is free again.
     [[nodiscard]] bool has_outgrown_plan() const;
+    [[nodiscard]] model::Rate share_for_workers() const;
 
     // Of the current pass's kind.
     monitor::WorkerCount &worker_count();

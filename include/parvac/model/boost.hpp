@@ -40,6 +40,9 @@ public:
 
     [[nodiscard]] bool is_held_by_clients() const { return is_held_; }
 
+    // Whether clients could notice harm, and leave fewer than two cores for each of the vacuums.
+    [[nodiscard]] bool is_crowded(int vacuums) const;
+
 private:
     struct Baseline {
         ClientLoad load;
