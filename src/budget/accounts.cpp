@@ -139,7 +139,9 @@ Standing standing_of(const Holder &holder, const model::Claim &claim)
     const bool lags = has_pace && claim.terms.rate < holder.terms({header->pace.boost}).rate;
     const SleepCause account = lags ? SleepCause::replica_lag : SleepCause::budget;
     const bool is_boosted = has_pace && claim.terms.rate > holder.terms({}).rate;
-    const Boost boost = header->pace.is_crowded ? Boost::crowded : Boost::with_cores_to_spare;
+    const bool is_urgent = holder.exempt || holder.risk.nears_failsafe;
+    const Boost boost =
+        header->pace.is_crowded && !is_urgent ? Boost::crowded : Boost::with_cores_to_spare;
     return {claim.held_by_ceiling ? SleepCause::ceiling : account,
             holder.risk,
             holder.exempt,

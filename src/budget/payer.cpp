@@ -125,8 +125,19 @@ bool Payer::is_throttled() const
 
 model::Rate Payer::for_workers(model::Rate rate) const
 {
-    return boost() == Boost::crowded ? std::min(rate, CostSettings::current().autovacuum_rate())
-                                     : rate;
+    const model::Rate top = top_rate();
+    const model::Rate plain = CostSettings::current().autovacuum_rate();
+    if (boost() == Boost::crowded && plain < top && top.is_limited())
+        rate.per_second *= plain.per_second / top.per_second;
+    return rate;
+}
+
+bool Payer::has_outrun_plain_rate(Time now)
+{
+    const std::int64_t cost = tab_->spend().cost;
+    const auto spent = static_cast<model::Cost>(cost - std::exchange(gauged_cost_, cost));
+    const Duration time = now - std::exchange(gauged_at_, now);
+    return boost() == Boost::crowded && spent > for_workers(tab_->fair_rate()).over(time);
 }
 
 std::uint64_t Payer::take_wal()

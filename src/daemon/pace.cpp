@@ -83,7 +83,7 @@ private:
         const bool lag_counts = options::enabled && (demand_.lag || options::max_replica_lag > 0);
         demand_ = budget::publish_pace({demand_.full_boost ? most : std::min(boost_, most),
                                         lag_counts && lag ? lag->ahead : model::Seconds(),
-                                        controller_.is_crowded(demand_.boosts)});
+                                        controller_.is_crowded(std::max(demand_.boosts, 1))});
         if (demand_.boosts > 0)
             boost_wanted_at_ = now;
         next_update_ = now + (is_boosting(now) ? model::boost_step : idle_interval);

@@ -30,8 +30,7 @@ bool Participant::handle_delay(std::chrono::nanoseconds asked)
     if (self == nullptr)
         return false;
     const bool prefetching = self->read_ahead();
-    // The WAL writer gives way to nobody.
-    if (self->payer.boost() != budget::Boost::crowded)
+    if (!self->flushes_own_wal_)
         io::nudge_wal_writer();
 
     // With a buffer locked, others are waiting. With GIN's pending list locked, inserts could
@@ -120,6 +119,8 @@ void Participant::keep_up(Duration timed_by_server)
     next_tick_ = now + budget::tick_interval;
     payer.check_ages();
     intercept::write_back_early(payer.boost() != budget::Boost::none);
+    // The WAL writer gives way to no client. But a boost must not make the vacuum slower.
+    flushes_own_wal_ = payer.has_outrun_plain_rate(now);
     on_tick();
     payer.report_delay_time(timed_by_server);
 }

@@ -84,9 +84,9 @@ void BoostController::follow_harm(const ClientLoad &load)
     excess_ = std::lerp(excess_, std::max(load.waiting - expected, -2 * tolerance), 0.4);
 
     if (excess_ <= tolerance) {
-        const bool is_near_harm = boost_ > 0.7 * harmful_ && boost_ < 1.1 * harmful_;
-        if (is_near_harm)
-            boost_ *= careful_rise;
+        const double of_harmful = boost_ / harmful_;
+        if (of_harmful > 0.4 && of_harmful < 1.1)
+            boost_ *= of_harmful > 0.7 ? careful_rise : rise;
         else
             boost_ *= excess_ < tolerance / 4 ? quick_rise : rise;
         return;
@@ -133,7 +133,11 @@ double BoostController::step(std::optional<ClientLoad> load, Time now, double mo
         if (baseline_.steps >= baseline_steps && !cores_are_full)
             boost_ = std::max(resume_at_, rise);
     } else if (!baseline_.resembles(*load) || now - baseline_.at > baseline_life) {
-        measure_again(boost_);
+        // Clients who do so much less may have been stalled by the boost.
+        const bool has_slumped = 2 * load->running < baseline_.load.running;
+        if (has_slumped)
+            harmful_ = boost_;
+        measure_again(has_slumped ? boost_ / 2 : boost_);
     } else {
         follow_harm(*load);
     }

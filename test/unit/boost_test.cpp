@@ -151,6 +151,20 @@ TEST(Boost, ResumesAfterOneOddReadingButNotAfterAChangeOfLoad)
     }
 }
 
+TEST(Boost, DoesNotKeepReturningToABoostThatStallsTheClients)
+{
+    Random random(1);
+    Trial trial(random, 20);
+    double boost = trial.run({1, 1}, 10s).back();
+    int stalls = 0;
+    for (int step = 0; step < 400; step++) {
+        const bool is_stalled = boost > 8;
+        stalls += is_stalled ? 1 : 0;
+        boost = trial.step(is_stalled ? ClientLoad{0.2, 1.8} : ClientLoad{1, 1});
+    }
+    EXPECT_LT(stalls, 30);
+}
+
 double settled_boost(const ClientLoad &load, double more_waiting)
 {
     Random random(1);

@@ -85,6 +85,10 @@ public:
     // clients' cores, so the boost is then only for the processes that there would be anyway.
     [[nodiscard]] model::Rate for_workers(model::Rate rate) const;
 
+    // On a crowded machine, whether the claim has spent more since the last call than it could have
+    // without the boost.
+    bool has_outrun_plain_rate(model::Time now);
+
     // For WAL that the server now counts as this process's, though a worker has paid for it.
     void skip_wal(std::uint64_t bytes) { wal_seen_ += bytes; }
 
@@ -110,6 +114,8 @@ private:
     bool in_arrears_ = false;
     model::Duration time_given_away_{};
     model::Duration given_in_advance_{};
+    std::int64_t gauged_cost_ = 0;
+    model::Time gauged_at_{};
 
     // Nothing is charged until it is clear that the table is not a small one.
     bool may_be_small_ = false;

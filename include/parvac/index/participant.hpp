@@ -55,6 +55,7 @@ private:
     void keep_up(model::Duration timed_by_server);
 
     model::Time next_tick_;
+    bool flushes_own_wal_ = false;
     Oid index_ = InvalidOid;
     io::IndexPrefetch index_prefetch_;
 };
