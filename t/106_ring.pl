@@ -8,7 +8,7 @@ use DiskSpy      qw(file_of make_cold set_trap start_spied_node wait_for_stall);
 use ParvacFaults qw(disarm);
 use ParvacTest   qw(create_bloated_table finish_sql last_run major_version set_conf sql start_sql);
 use Test::More;
-use VacuumControl qw(autovacuum leader_of wait_for_run);
+use VacuumControl qw(autovacuum leader_of log_position log_since wait_for_run);
 
 my $node = start_spied_node( 'ring', 'shared_buffers = 64MB' );
 sql( $node, 'CREATE EXTENSION pg_buffercache' );
@@ -95,5 +95,13 @@ make_cold($node);
 autovacuum( $node, 'indexed' );
 is( last_run( $node, 'indexed', 'workers_launched' ), 2, 'a vacuum with two workers' );
 cmp_ok( buffers_of('indexed'), '<=', $eighth, 'has an eighth for all three rings' );
+
+my $position = log_position($node);
+set_conf( $node, log_min_messages => 'debug1' );
+sql( $node, 'DELETE FROM indexed WHERE id % 3 = 1' );
+autovacuum( $node, 'indexed' );
+my ( $leaders, $workers ) = log_since( $node, $position ) =~ /parvac's ring: (\d+) pages, and (\d+) for each of 2/;
+cmp_ok( $leaders, '>=', 2 * $workers,  'of which the leader has most, for the heap' );
+cmp_ok( $workers, '>=', $servers_ring, "and no worker less than the server's" );
 
 done_testing();

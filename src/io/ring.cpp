@@ -9,6 +9,10 @@ namespace parvac::io
 namespace
 {
 
+// In workers' shares. The heap's changed pages lie far apart, and the WAL writer flushes for the
+// leader only if one round of its ring makes more than wal_writer_flush_after.
+constexpr int share_for_heap = 6;
+
 pg_atomic_uint32 *held_by_all;
 
 } // namespace
@@ -19,25 +23,36 @@ const pg::SharedRegion ring_region = {
     [](LWLock * /*lock*/) { pg_atomic_init_u32(held_by_all, 0); },
 };
 
-Ring::Ring(BufferAccessStrategy servers) : strategy_(servers), size_(pg::ring_size_of(servers)) {}
+Ring::Ring(BufferAccessStrategy servers)
+    : strategy_(servers), size_(pg::ring_size_of(servers)), workers_size_(size_)
+{
+}
 
-void Ring::enlarge(std::uint64_t pages, int processes)
+void Ring::enlarge(std::uint64_t pages, int workers, bool may_have_reader)
 {
     if (size_ == 0 || pages < largest || pg::ring_size_is_configured())
         return;
 
+    // A reader has a worker's place, and a ring as large as the leader's.
+    const int shares = workers + (may_have_reader ? 1 : share_for_heap);
     int size = 0;
+    int workers_size = 0;
     std::uint32_t held = pg_atomic_read_u32(held_by_all);
     do {
-        size = std::min((NBuffers / 8 - static_cast<int>(held)) / processes, largest);
+        const int room = NBuffers / 8 - static_cast<int>(held);
+        size = std::min(room - workers * std::clamp(room / shares, size_, largest), largest);
         if (size <= size_)
             return;
-    } while (!pg_atomic_compare_exchange_u32(held_by_all, &held, held + size * processes));
+        workers_size = workers > 0 ? std::min((room - size) / workers, largest) : 0;
+    } while (
+        !pg_atomic_compare_exchange_u32(held_by_all, &held, held + size + workers * workers_size));
 
-    held_ = size * processes;
+    held_ = size + workers * workers_size;
     strategy_ = intercept::make_ring(size);
     size_ = size;
-    elog(DEBUG1, "parvac's ring: %d pages for each of %d processes", size, processes);
+    workers_size_ = workers_size;
+    elog(DEBUG1, "parvac's ring: %d pages, and %d for each of %d workers", size, workers_size,
+         workers);
 }
 
 void Ring::release()

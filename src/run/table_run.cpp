@@ -56,9 +56,10 @@ void prepare_io(Vacuum &run)
     // Only large tables are worth the system calls.
     const int workers = pages >= io::Ring::largest ? run.policy.most_workers(run.relations) : 0;
 
+    const bool may_have_reader = run.kind == RunKind::manual && workers > 0;
     if (!statement_sets_ring_size())
-        run.ring.enlarge(pages, workers + 1);
-    if (run.kind == RunKind::manual && workers > 0)
+        run.ring.enlarge(pages, workers, may_have_reader);
+    if (may_have_reader)
         run.reader.begin(run.table, run.ring.size(), run.dead_pages);
     if (run.heap_prefetch.is_on())
         intercept::call_at_next_delay_point();

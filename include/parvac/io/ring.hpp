@@ -21,8 +21,8 @@ public:
     Ring() = default;
     explicit Ring(BufferAccessStrategy servers);
 
-    // For a vacuum of so many pages, by up to so many processes with a ring each.
-    void enlarge(std::uint64_t pages, int processes);
+    // For a vacuum of so many pages, with up to so many workers that have a ring each.
+    void enlarge(std::uint64_t pages, int workers, bool may_have_reader);
 
     // Raises no error.
     void release();
@@ -31,10 +31,12 @@ public:
 
     // In pages; 0 for no ring.
     [[nodiscard]] int size() const { return size_; }
+    [[nodiscard]] int workers_size() const { return workers_size_; }
 
 private:
     BufferAccessStrategy strategy_ = nullptr;
     int size_ = 0;
+    int workers_size_ = 0;
     std::uint32_t held_ = 0;
 };
 
