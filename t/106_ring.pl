@@ -8,7 +8,7 @@ use DiskSpy      qw(file_of make_cold set_trap start_spied_node wait_for_stall);
 use ParvacFaults qw(disarm);
 use ParvacTest   qw(create_bloated_table finish_sql last_run major_version set_conf sql start_sql);
 use Test::More;
-use VacuumControl qw(autovacuum leader_of log_position log_since wait_for_run);
+use VacuumControl qw(autovacuum await_autovacuums leader_of log_position log_since make_due wait_for_run);
 
 my $node = start_spied_node( 'ring', 'shared_buffers = 64MB' );
 sql( $node, 'CREATE EXTENSION pg_buffercache' );
@@ -103,5 +103,20 @@ autovacuum( $node, 'indexed' );
 my ( $leaders, $workers ) = log_since( $node, $position ) =~ /parvac's ring: (\d+) pages, and (\d+) for each of 2/;
 cmp_ok( $leaders, '>=', 2 * $workers,  'of which the leader has most, for the heap' );
 cmp_ok( $workers, '>=', $servers_ring, "and no worker less than the server's" );
+
+# Before 16, an autovacuum reads no new settings in the middle of a table.
+for my $at_first ( $version >= 16 ? ( 0, 1 ) : () ) {
+    sql( $node, "DELETE FROM indexed WHERE id % 12 = 2 + 3 * $at_first" );
+    set_conf( $node, 'parvac.autovacuum_max_parallel_workers' => $at_first );
+    make_cold($node);
+    set_trap( $node, 'stall', 'indexed', 50 );
+    my $mark = make_due( $node, 'indexed' );
+    wait_for_stall($node);
+    set_conf( $node, 'parvac.autovacuum_max_parallel_workers' => 2 );
+    disarm( $node, 'read.stall' );
+    await_autovacuums( $node, $mark, 'indexed' );
+    is( last_run( $node, 'indexed', 'workers_launched' ), 2, "a reload raises the workers from $at_first" );
+    cmp_ok( buffers_of('indexed'), '<=', $eighth + 2 * $servers_ring, "and adds no more than the server's rings" );
+}
 
 done_testing();

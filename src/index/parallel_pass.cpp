@@ -234,7 +234,7 @@ void ParallelPass::describe_pass(int workers) const
     header.heap_tuples = info_.num_heap_tuples;
     header.estimated_count = info_.estimated_count;
     header.message_level = info_.message_level;
-    header.ring_size = info_.strategy != nullptr ? run_.ring.workers_size() : 0;
+    header.ring_size = info_.strategy != nullptr ? run_.ring.workers_size(workers) : 0;
     header.query_id = pgstat_get_my_query_id();
 
     // The workers together get what one process would have.

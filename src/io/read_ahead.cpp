@@ -40,12 +40,15 @@ bool CoreWatch::core_is_shared()
     return before && usage.ru_nivcsw - *before > most_preemptions;
 }
 
-void ReadAhead::begin(Relation table, int ring_size, const DeadPages &dead_pages)
+bool ReadAhead::is_possible()
 {
     // With pages for free, the leader would come to no delay point.
-    if (pg::vacuum_reads_ahead || VacuumCostPageHit == 0 || VacuumCostPageMiss == 0 ||
-        NBuffers < least_shared_buffers)
-        return;
+    return !pg::vacuum_reads_ahead && VacuumCostPageHit > 0 && VacuumCostPageMiss > 0 &&
+           NBuffers >= least_shared_buffers;
+}
+
+void ReadAhead::begin(Relation table, int ring_size, const DeadPages &dead_pages)
+{
     table_ = table;
     ring_size_ = ring_size;
     dead_pages_ = &dead_pages;

@@ -24,35 +24,40 @@ const pg::SharedRegion ring_region = {
 };
 
 Ring::Ring(BufferAccessStrategy servers)
-    : strategy_(servers), size_(pg::ring_size_of(servers)), workers_size_(size_)
+    : strategy_(servers), servers_size_(pg::ring_size_of(servers)), size_(servers_size_)
 {
 }
 
 void Ring::enlarge(std::uint64_t pages, int workers, bool may_have_reader)
 {
-    if (size_ == 0 || pages < largest || pg::ring_size_is_configured())
+    // An autovacuum worker keeps a configured ring after the setting has been reset.
+    if (size_ == 0 || size_ >= largest || pages < largest || pg::ring_size_is_configured())
         return;
 
     // A reader has a worker's place, and a ring as large as the leader's.
     const int shares = workers + (may_have_reader ? 1 : share_for_heap);
     int size = 0;
-    int workers_size = 0;
+    int in_all = 0;
     std::uint32_t held = pg_atomic_read_u32(held_by_all);
     do {
         const int room = NBuffers / 8 - static_cast<int>(held);
         size = std::min(room - workers * std::clamp(room / shares, size_, largest), largest);
         if (size <= size_)
             return;
-        workers_size = workers > 0 ? std::min((room - size) / workers, largest) : 0;
-    } while (
-        !pg_atomic_compare_exchange_u32(held_by_all, &held, held + size + workers * workers_size));
+        in_all = std::min(room, size + workers * largest);
+    } while (!pg_atomic_compare_exchange_u32(held_by_all, &held, held + in_all));
 
-    held_ = size + workers * workers_size;
+    held_ = in_all;
     strategy_ = intercept::make_ring(size);
     size_ = size;
-    workers_size_ = workers_size;
-    elog(DEBUG1, "parvac's ring: %d pages, and %d for each of %d workers", size, workers_size,
-         workers);
+    for_workers_ = in_all - size;
+    elog(DEBUG1, "parvac's ring: %d pages, and %d for each of %d workers", size,
+         workers_size(workers), workers);
+}
+
+int Ring::workers_size(int workers) const
+{
+    return std::clamp(for_workers_ / std::max(workers, 1), servers_size_, size_);
 }
 
 void Ring::release()

@@ -56,7 +56,8 @@ void prepare_io(Vacuum &run)
     // Only large tables are worth the system calls.
     const int workers = pages >= io::Ring::largest ? run.policy.most_workers(run.relations) : 0;
 
-    const bool may_have_reader = run.kind == RunKind::manual && workers > 0;
+    const bool may_have_reader =
+        run.kind == RunKind::manual && workers > 0 && io::ReadAhead::is_possible();
     if (!statement_sets_ring_size())
         run.ring.enlarge(pages, workers, may_have_reader);
     if (may_have_reader)

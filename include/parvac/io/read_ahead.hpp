@@ -33,7 +33,10 @@ private:
 class ReadAhead
 {
 public:
-    // For a manual vacuum that may have a worker. Without this call, the others do nothing.
+    [[nodiscard]] static bool is_possible();
+
+    // For a manual vacuum that may have a worker, if possible. Without this call, the others do
+    // nothing.
     void begin(Relation table, int ring_size, const DeadPages &dead_pages);
 
     [[nodiscard]] bool is_on() const { return table_ != nullptr; }

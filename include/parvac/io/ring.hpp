@@ -31,12 +31,15 @@ public:
 
     // In pages; 0 for no ring.
     [[nodiscard]] int size() const { return size_; }
-    [[nodiscard]] int workers_size() const { return workers_size_; }
+
+    // For each worker of a pass, which may have more or fewer than enlarge was told.
+    [[nodiscard]] int workers_size(int workers) const;
 
 private:
     BufferAccessStrategy strategy_ = nullptr;
+    int servers_size_ = 0;
     int size_ = 0;
-    int workers_size_ = 0;
+    int for_workers_ = 0;
     std::uint32_t held_ = 0;
 };
 
