@@ -57,6 +57,17 @@ is_enlarged( ring_of('VACUUM'),     'a large VACUUM has a larger ring' );
 is_enlarged( ring_of('autovacuum'), 'so has an autovacuum' );
 is( ring_of( 'VACUUM', 600 ), $servers_ring, "a small one keeps the server's" );
 
+# 100,000 units a second read 250 pages in 5 ms.
+my $for_rate = $servers_ring > 250 ? $servers_ring : 250;
+is( ring_of('SET vacuum_cost_delay = 2; VACUUM'), $for_rate, 'a throttled one has no more than its rate needs' );
+set_conf( $node, autovacuum_vacuum_cost_delay => 2 );
+is( ring_of('autovacuum'), $for_rate, 'nor has a throttled autovacuum' );
+set_conf( $node, 'parvac.autovacuum_max_boost' => 20 );
+is_enlarged( ring_of('autovacuum'), 'unless it may be boosted' );
+is( ring_of('SET vacuum_cost_delay = 2; VACUUM'), $for_rate, 'which a manual one may not' );
+set_conf( $node, 'parvac.autovacuum_max_boost' => undef );
+set_conf( $node, autovacuum_vacuum_cost_delay  => 0 );
+
 for my $ending (qw(cancel terminate)) {
     my $table = new_table();
     set_trap( $node, 'stall', $table, 1500 );

@@ -13,7 +13,17 @@ namespace
 // leader only if one round of its ring makes more than wal_writer_flush_after.
 constexpr int share_for_heap = 6;
 
+// A round that takes this long hides its flush in the sleeps. A larger ring would only make the
+// flushes larger, and clients' reads wait behind them.
+constexpr std::chrono::milliseconds round_time{5};
+
 pg_atomic_uint32 *held_by_all;
+
+int most_useful_size(model::Rate rate)
+{
+    const double pages = rate.over(round_time) / std::max(VacuumCostPageMiss, 1);
+    return static_cast<int>(std::min<double>(pages, Ring::largest));
+}
 
 } // namespace
 
@@ -28,10 +38,10 @@ Ring::Ring(BufferAccessStrategy servers)
 {
 }
 
-void Ring::enlarge(std::uint64_t pages, int workers, bool may_have_reader)
+void Ring::enlarge(std::uint64_t pages, model::Rate rate, int workers, bool may_have_reader)
 {
-    // An autovacuum worker keeps a configured ring after the setting has been reset.
-    if (size_ == 0 || size_ >= largest || pages < largest || pg::ring_size_is_configured())
+    const int most = most_useful_size(rate);
+    if (size_ == 0 || size_ >= most || pages < largest || pg::ring_size_is_configured())
         return;
 
     // A reader has a worker's place, and a ring as large as the leader's.
@@ -41,10 +51,10 @@ void Ring::enlarge(std::uint64_t pages, int workers, bool may_have_reader)
     std::uint32_t held = pg_atomic_read_u32(held_by_all);
     do {
         const int room = NBuffers / 8 - static_cast<int>(held);
-        size = std::min(room - workers * std::clamp(room / shares, size_, largest), largest);
+        size = std::min(room - workers * std::clamp(room / shares, size_, most), most);
         if (size <= size_)
             return;
-        in_all = std::min(room, size + workers * largest);
+        in_all = std::min(room, size + workers * most);
     } while (!pg_atomic_compare_exchange_u32(held_by_all, &held, held + in_all));
 
     held_ = in_all;

@@ -4,6 +4,7 @@
 // Locking: none. The pages that all larger rings hold are one atomic counter.
 #pragma once
 
+#include "parvac/model/units.hpp"
 #include "parvac/pg/buffers.hpp"
 #include "parvac/pg/memory.hpp"
 
@@ -21,8 +22,9 @@ public:
     Ring() = default;
     explicit Ring(BufferAccessStrategy servers);
 
-    // For a vacuum of so many pages, with up to so many workers that have a ring each.
-    void enlarge(std::uint64_t pages, int workers, bool may_have_reader);
+    // For a vacuum of so many pages, at up to this rate, and with up to so many workers that have a
+    // ring each.
+    void enlarge(std::uint64_t pages, model::Rate rate, int workers, bool may_have_reader);
 
     // Raises no error.
     void release();
