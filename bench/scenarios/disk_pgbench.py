@@ -4,6 +4,7 @@ Stock spends less than its limit on such a disk, and so disturbs less. To compar
 its limit is raised until it spends at parvac's rate. On the sparse table no limit is high enough.
 """
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median
@@ -20,6 +21,9 @@ from bench.scenarios.disk import tables
 
 _LABEL = f"scattered, {NETWORK_VOLUME}"
 _HIGHEST_LIMIT = 10_000
+# A virtual machine can stall about 2 s after the page cache is emptied. That alone would be the
+# slowest hundredth of a run, on either side.
+_SETTLE_SECONDS = 3
 
 
 def _dataset(run: Run) -> Dataset:
@@ -41,6 +45,7 @@ class _Beside:
 
 
 def _pgbench_beside(run: Run, cluster: Cluster) -> _Beside:
+    time.sleep(_SETTLE_SECONDS)
     with pgbench(run.server, cluster, "-S", "-c8", "-R1000") as transactions:
         report = autovacuum(cluster, "t")
     end = report.logged_at or 0
