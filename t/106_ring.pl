@@ -62,9 +62,16 @@ my $for_rate = $servers_ring > 250 ? $servers_ring : 250;
 is( ring_of('SET vacuum_cost_delay = 2; VACUUM'), $for_rate, 'a throttled one has no more than its rate needs' );
 set_conf( $node, autovacuum_vacuum_cost_delay => 2 );
 is( ring_of('autovacuum'), $for_rate, 'nor has a throttled autovacuum' );
-set_conf( $node, 'parvac.autovacuum_max_boost' => 20 );
-is_enlarged( ring_of('autovacuum'), 'unless it may be boosted' );
+set_conf( $node, 'parvac.autovacuum_max_boost' => 3 );
+is( ring_of('autovacuum'),                        750,       'unless it may be boosted' );
 is( ring_of('SET vacuum_cost_delay = 2; VACUUM'), $for_rate, 'which a manual one may not' );
+set_conf( $node, 'parvac.max_cost_rate' => 200_000 );
+is( ring_of('autovacuum'), 500, 'nor one beyond the ceiling' );
+set_conf( $node, 'parvac.max_cost_rate' => undef );
+my $with_own_limit = new_table();
+sql( $node, "ALTER TABLE $with_own_limit SET (autovacuum_vacuum_cost_limit = 200)" );
+autovacuum( $node, $with_own_limit );
+is( buffers_of($with_own_limit), $for_rate, 'nor one with a limit of its own' );
 set_conf( $node, 'parvac.autovacuum_max_boost' => undef );
 set_conf( $node, autovacuum_vacuum_cost_delay  => 0 );
 

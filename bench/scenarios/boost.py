@@ -155,9 +155,12 @@ def _light_load(run: Run, place: str) -> Iterator[Figure]:
 
 
 def _saturating(run: Run, place: str, options: Sequence[str]) -> Iterator[Figure]:
-    """In turns within one run, since the machine's own speed drifts by more than the difference."""
+    """In turns within one run, since the machine's own speed drifts by more than the difference.
+
+    All turns have the ring of a vacuum that may be boosted.
+    """
     phases: dict[int, list[_Phase]] = {1: [], _MOST: []}
-    with _trial(run, place, f"pgbench {options[0]}", DEFAULT_BUDGET, 1) as trial:
+    with _trial(run, place, f"pgbench {options[0]}", DEFAULT_BUDGET, _MOST) as trial:
         with pgbench(run.server, trial.cluster, *options) as load:
             time.sleep(3)
             trial.start()

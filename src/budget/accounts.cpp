@@ -384,6 +384,17 @@ Pace current_pace()
     return pace;
 }
 
+model::Rate highest_rate()
+{
+    model::Terms terms;
+    pg::locked(header->lock, LW_SHARED, [&] {
+        terms = find_holder(&Holder::pid, MyProcPid)->terms({options::autovacuum_max_boost});
+    });
+    if (terms.exempt)
+        return model::Rate::unlimited();
+    return terms.above_ceiling ? terms.rate : std::min(terms.rate, configured_ceiling());
+}
+
 void waive_account()
 {
     Books::amend([](model::Time) { find_holder(&Holder::pid, MyProcPid)->account_waived = true; });

@@ -59,10 +59,8 @@ void prepare_io(Vacuum &run)
     const bool may_have_reader =
         run.kind == RunKind::manual && workers > 0 && io::ReadAhead::is_possible();
     // The ring cannot grow once the server has it.
-    const double most_boost = is_automatic(run.kind) ? options::autovacuum_max_boost : 1;
-    const model::Rate highest_rate{run.payer.top_rate().per_second * most_boost};
     if (!statement_sets_ring_size())
-        run.ring.enlarge(pages, highest_rate, workers, may_have_reader);
+        run.ring.enlarge(pages, budget::highest_rate(), workers, may_have_reader);
     if (may_have_reader)
         run.reader.begin(run.table, run.ring.size(), run.dead_pages);
     if (run.heap_prefetch.is_on())

@@ -92,6 +92,9 @@ struct Demand {
 Demand publish_pace(const Pace &pace);
 Pace current_pace();
 
+// The most that this process's claim may come to spend: at the full boost, and with no replica lag.
+model::Rate highest_rate();
+
 // From now on, this process's claim pays only the ceiling and not its account.
 void waive_account();
 
