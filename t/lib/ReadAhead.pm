@@ -26,8 +26,14 @@ our $READERS   = q{FROM pg_stat_activity WHERE backend_type = 'parvac reader'};
 
 sub start_reader_node {
     my ( $name, @conf ) = @_;
-    my $node =
-      start_controlled_node( $name, 'shared_buffers = 16MB', 'vacuum_cost_limit = 200', @conf );
+
+    # A scan that starts in the middle of a table leaves its ring's pages there.
+    my $node = start_controlled_node(
+        $name,
+        'shared_buffers = 16MB',
+        'vacuum_cost_limit = 200',
+        'synchronize_seqscans = off', @conf
+    );
     restart_with_failing_calls($node);
     return $node;
 }
