@@ -26,14 +26,8 @@ our $READERS   = q{FROM pg_stat_activity WHERE backend_type = 'parvac reader'};
 
 sub start_reader_node {
     my ( $name, @conf ) = @_;
-
-    # A scan that starts in the middle of a table leaves its ring's pages there.
-    my $node = start_controlled_node(
-        $name,
-        'shared_buffers = 16MB',
-        'vacuum_cost_limit = 200',
-        'synchronize_seqscans = off', @conf
-    );
+    my $node =
+      start_controlled_node( $name, 'shared_buffers = 16MB', 'vacuum_cost_limit = 200', @conf );
     restart_with_failing_calls($node);
     return $node;
 }
@@ -44,7 +38,10 @@ sub create_uncached_table {
     my $persistence = $args{persistence} // q{};
     my $indexes     = join "\n",
       map { "CREATE INDEX ${table}_c$_ ON $table (c$_);" } 1 .. $args{indexes} // 2;
+
+    # A parallel worker that stops in the middle of the table would leave its ring's pages there.
     sql( $node, <<"SQL" );
+SET max_parallel_workers = 0;
 CREATE $persistence TABLE $table (id int, c1 int, c2 int)
     WITH (autovacuum_enabled = off, fillfactor = 10);
 ALTER TABLE $table ADD padding text DEFAULT repeat('x', 300);
