@@ -38,10 +38,10 @@ Ring::Ring(BufferAccessStrategy servers)
 {
 }
 
-void Ring::enlarge(std::uint64_t pages, model::Rate rate, int workers, bool may_have_reader)
+void Ring::enlarge(model::Rate rate, int workers, bool may_have_reader)
 {
     const int most = most_useful_size(rate);
-    if (size_ == 0 || size_ >= most || pages < largest || pg::ring_size_is_configured())
+    if (size_ == 0 || size_ >= most || pg::ring_size_is_configured())
         return;
 
     // A reader has a worker's place, and a ring as large as the leader's.
@@ -60,14 +60,14 @@ void Ring::enlarge(std::uint64_t pages, model::Rate rate, int workers, bool may_
     held_ = in_all;
     strategy_ = intercept::make_ring(size);
     size_ = size;
-    for_workers_ = in_all - size;
     elog(DEBUG1, "parvac's ring: %d pages, and %d for each of %d workers", size,
          workers_size(workers), workers);
 }
 
 int Ring::workers_size(int workers) const
 {
-    return std::clamp(for_workers_ / std::max(workers, 1), servers_size_, size_);
+    const int for_workers = static_cast<int>(held_) - size_;
+    return std::clamp(for_workers / std::max(workers, 1), servers_size_, size_);
 }
 
 void Ring::release()

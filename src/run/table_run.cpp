@@ -53,14 +53,15 @@ void prepare_io(Vacuum &run)
     std::uint64_t pages = run.heap_pages;
     for (Relation index : run.relations)
         pages += static_cast<BlockNumber>(index->rd_rel->relpages);
-    // Only large tables are worth the system calls.
-    const int workers = pages >= io::Ring::largest ? run.policy.most_workers(run.relations) : 0;
+    // Only large tables are worth the system calls and the ledger's lock.
+    const bool is_large = pages >= io::Ring::largest;
+    const int workers = is_large ? run.policy.most_workers(run.relations) : 0;
 
     const bool may_have_reader =
         run.kind == RunKind::manual && workers > 0 && io::ReadAhead::is_possible();
     // The ring cannot grow once the server has it.
-    if (!statement_sets_ring_size())
-        run.ring.enlarge(pages, budget::highest_rate(), workers, may_have_reader);
+    if (is_large && !statement_sets_ring_size())
+        run.ring.enlarge(budget::highest_rate(), workers, may_have_reader);
     if (may_have_reader)
         run.reader.begin(run.table, run.ring.size(), run.dead_pages);
     if (run.heap_prefetch.is_on())

@@ -22,9 +22,8 @@ public:
     Ring() = default;
     explicit Ring(BufferAccessStrategy servers);
 
-    // For a vacuum of so many pages, at up to this rate, and with up to so many workers that have a
-    // ring each.
-    void enlarge(std::uint64_t pages, model::Rate rate, int workers, bool may_have_reader);
+    // For a large vacuum at up to this rate, with up to so many workers that have a ring each.
+    void enlarge(model::Rate rate, int workers, bool may_have_reader);
 
     // Raises no error.
     void release();
@@ -41,7 +40,6 @@ private:
     BufferAccessStrategy strategy_ = nullptr;
     int servers_size_ = 0;
     int size_ = 0;
-    int for_workers_ = 0;
     std::uint32_t held_ = 0;
 };
 
