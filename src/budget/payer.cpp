@@ -192,12 +192,19 @@ bool Payer::sleep_towards(const Debt &debt)
     return true;
 }
 
+bool Payer::gives_way() const
+{
+    const Standing standing = tab_->standing();
+    const bool is_urgent =
+        standing.risk.is_favored || standing.risk.nears_failsafe || standing.is_exempt;
+    return standing.boost != Boost::none && !is_urgent;
+}
+
 // A client that wakes on this core would else wait for the end of the time slice. Other programs
 // may keep the core much longer, so on average half of the server's own sleeps is all they get.
 void Payer::give_way(Duration servers_sleep)
 {
-    const Standing standing = tab_->standing();
-    if (standing.boost == Boost::none || standing.risk.is_favored || standing.is_exempt)
+    if (!gives_way())
         return;
     given_in_advance_ = std::max(given_in_advance_ - servers_sleep / 2, Duration::zero());
     if (given_in_advance_ > Duration::zero())

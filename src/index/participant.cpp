@@ -1,6 +1,7 @@
 #include "parvac/index/participant.hpp"
+#include "parvac/budget/time_slice.hpp"
 #include "parvac/intercept/server_state.hpp"
-#include "parvac/io/wal_nudge.hpp"
+#include "parvac/io/wal_flush.hpp"
 #include "parvac/pg/clock.hpp"
 
 namespace parvac::index
@@ -39,6 +40,8 @@ bool Participant::handle_delay(std::chrono::nanoseconds asked)
     std::optional<Duration> limit;
     if (throttled && (!INTERRUPTS_CAN_BE_PROCESSED() || self->is_flushing_pending_list()))
         limit = intercept::CostDelay::current().delay_ms > 0 ? asked : Duration::zero();
+    if (self->flushes_own_wal_ && throttled && !limit)
+        io::flush_own_wal();
     self->pay(limit, true);
     if (throttled && !limit)
         self->payer.give_way(asked);
@@ -56,6 +59,7 @@ void Participant::leave()
 {
     end_index();
     intercept::write_back_early(false);
+    budget::let_wakers_preempt(false);
     current_participant = nullptr;
 }
 
@@ -119,6 +123,7 @@ void Participant::keep_up(Duration timed_by_server)
     next_tick_ = now + budget::tick_interval;
     payer.check_ages();
     intercept::write_back_early(payer.boost() != budget::Boost::none);
+    budget::let_wakers_preempt(payer.gives_way());
     // The WAL writer gives way to no client. But a boost must not make the vacuum slower.
     flushes_own_wal_ = payer.has_outrun_plain_rate(now);
     on_tick();

@@ -52,7 +52,10 @@ public:
     // Sleeps for a part of the wait. False, without a sleep, once the process may go on.
     bool sleep_towards(const Debt &debt);
 
-    // While boosted, lets others have the core. Takes what the server would have slept.
+    // While boosted, and not at risk.
+    [[nodiscard]] bool gives_way() const;
+
+    // If it does, lets others have the core. Takes what the server would have slept.
     void give_way(model::Duration servers_sleep);
 
     // Whether a wait with a limit has left something unpaid.

@@ -1,0 +1,15 @@
+// A vacuum commits nothing, so nobody flushes its WAL as it goes. The vacuum then writes it when it
+// must, megabytes at once, and it and the clients wait. These have it flushed in small steps; one of
+// them is to be called at each delay point.
+#pragma once
+
+namespace parvac::io
+{
+
+// Has the WAL writer do it, beside the vacuum. Buffers may be locked.
+void nudge_wal_writer();
+
+// Waits for the disk, so nobody should be waiting for this process.
+void flush_own_wal();
+
+} // namespace parvac::io
