@@ -154,9 +154,10 @@ def _light_load(run: Run, place: str) -> Iterator[Figure]:
     yield Figure("that, over 10% or 1 ms more", [at_most(1)], parvac=over_allowed)
 
 
-def _saturating(run: Run, place: str, options: Sequence[str]) -> Iterator[Figure]:
-    """In turns within one run, since the machine's own speed drifts by more than the difference.
+def _beside_full_load(run: Run, place: str, options: Sequence[str]) -> tuple[float, float]:
+    """The vacuum's speed-up, and the clients'.
 
+    In turns within one run, since the machine's own speed drifts by more than the difference.
     All turns have the ring of a vacuum that may be boosted.
     """
     phases: dict[int, list[_Phase]] = {1: [], _MOST: []}
@@ -174,8 +175,13 @@ def _saturating(run: Run, place: str, options: Sequence[str]) -> Iterator[Figure
         raise BenchError("the vacuum ended too soon; raise the scale")
     rates = [mean(each.rate for each in turns) for turns in phases.values()]
     served = [mean(len(each.of(load)) / each.seconds for each in ts) for ts in phases.values()]
-    yield _one("the vacuum's speed-up", rates[1] / rates[0], Target("never slower", low=0.99))
-    yield _one("throughput", served[1] / served[0], Target("within 5%", low=0.95))
+    return rates[1] / rates[0], served[1] / served[0]
+
+
+def _saturating(run: Run, place: str, options: Sequence[str]) -> Iterator[Figure]:
+    speed_ups, served = zip(*(_beside_full_load(run, place, options) for _ in range(run.rounds)))
+    yield Figure("the vacuum's speed-up", [Target("never slower", low=0.99)], parvac=speed_ups)
+    yield Figure("throughput", [Target("within 5%", low=0.95)], parvac=served)
 
 
 def _arriving(run: Run, place: str) -> Iterator[Figure]:
