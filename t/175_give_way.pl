@@ -36,18 +36,25 @@ my $client = add_waiting_client($node);
 make_due( $node, 't' );
 my $leader = leader_of( $node, 't' );
 
-sub written_by {
+sub writes_of {
     my ($pid) = @_;
-    return slurp_file("/proc/$pid/io") =~ /^wchar: (\d+)/m && $1;
+    return { slurp_file("/proc/$pid/io") =~ /^(wchar|syscw): (\d+)/gm };
 }
 
-# Which of the two is the first to write two more megabytes.
+# Left to itself, the WAL writer writes ten seconds' worth at once.
+sub has_written_in_steps {
+    my ( $pid, $before ) = @_;
+    my $now   = writes_of($pid);
+    my $bytes = $now->{wchar} - $before->{wchar};
+    return $bytes > 3 * $MEGABYTE && $bytes < 2 * $MEGABYTE * ( $now->{syscw} - $before->{syscw} );
+}
+
 sub wal_is_written_by {
     my ( $expected, $clients, $label ) = @_;
     my %pids = ( vacuum => $leader, 'WAL writer' => sql( $node, q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'} ) );
     wait_for_boost( $node, $clients, 10 ) for 1 .. 2;
-    my %goal   = map { $_ => written_by( $pids{$_} ) + 2 * $MEGABYTE } keys %pids;
-    my $writer = poll( sub { first { written_by( $pids{$_} ) > $goal{$_} } keys %pids } );
+    my %before = map { $_ => writes_of( $pids{$_} ) } keys %pids;
+    my $writer = poll( sub { first { has_written_in_steps( $pids{$_}, $before{$_} ) } keys %pids } );
     return is( $writer, $expected, $label );
 }
 
