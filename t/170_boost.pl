@@ -4,10 +4,12 @@ use strict;
 use warnings;
 
 use ParvacTest    qw(finish_sql set_conf sql start_sql);
+use Queue         qw(use_xids);
 use VacuumControl qw(create_wide_table leader_of make_due poll_is start_controlled_node supervisor_pid);
 use Test::More;
 
-my $node = start_controlled_node( 'boost', 'autovacuum_vacuum_cost_delay = 100', 'autovacuum_vacuum_cost_limit = 1' );
+my $node = start_controlled_node( 'boost', 'autovacuum_vacuum_cost_delay = 100', 'autovacuum_vacuum_cost_limit = 1',
+    'autovacuum_freeze_max_age = 200000', 'vacuum_failsafe_age = 0' );
 
 sub pace_is {
     my ( $expected, $label ) = @_;
@@ -46,7 +48,12 @@ rates_are( 'shared 50', 'until it is lifted' );
 # Sixteen sessions keep each other from the cores.
 my $script = $node->basedir . '/spin.sql';
 PostgreSQL::Test::Utils::append_to_file( $script, 'SELECT count(*) FROM generate_series(1, 100000)' );
-my $pgbench = IPC::Run::start( [ qw(nice pgbench -n -c16 -T600 -f), $script, $node->connstr('postgres') ], '>', \my $output, '2>&1' );
+
+sub start_load {
+    return IPC::Run::start( [ qw(nice pgbench -n -c16 -T600 -f), $script, $node->connstr('postgres') ], '>', \my $output, '2>&1' );
+}
+
+my $pgbench = start_load();
 pace_is( '10|1|10|clients', 'clients that wait for a core bring it back to 1' );
 $pgbench->kill_kill;
 pace_is( '10|5|50|max boost', 'and it rises when they have gone' );
@@ -57,6 +64,19 @@ rates_are( 'shared 10', 'without the supervisor it lapses' );
 pace_is( '10|1|10|budget', 'as the view says' );
 kill 'CONT', $supervisor;
 rates_are( 'shared 50', 'and comes back with it' );
+
+create_wide_table( $node, 'risky', 6000 );
+sql( $node, 'DROP TABLE shared; DELETE FROM risky WHERE id = 1' );
+use_xids( $node, 106_000 );
+set_conf( $node, 'parvac.scheduler_workers' => 1 );
+make_due( $node, 'risky' );
+leader_of( $node, 'risky' );
+set_conf( $node, 'parvac.scheduler_workers' => 0 );
+$pgbench = start_load();
+poll_is( $node, q{SELECT boost, limited_by, at_risk FROM parvac.pace, (SELECT at_risk FROM parvac.activity) activity}, '1|clients|t', 'clients hold back a vacuum at risk' );
+set_conf( $node, 'parvac.scheduler_workers' => 1 );
+pace_is( '10|5|50|max boost', 'unless the scheduler hurries it' );
+$pgbench->kill_kill;
 
 sql( $node, 'CREATE ROLE nosy' );
 like( ( finish_sql( start_sql( $node, 'SET ROLE nosy', 'TABLE parvac.pace' ) ) )[1], qr/permission denied/, 'the view needs a privilege' );

@@ -1,5 +1,5 @@
 # Who flushes a boosted vacuum's WAL, and whether clients may take its core.
-# Versions: any
+# Versions: 15 18
 use strict;
 use warnings;
 
@@ -20,8 +20,7 @@ my $node = start_crowded_node(
     'wal_buffers = 64MB',
     'wal_writer_delay = 10s',
     'autovacuum_vacuum_cost_delay = 100',
-    'autovacuum_vacuum_cost_limit = 3',
-    'parvac.autovacuum_max_boost = 10',
+    'autovacuum_vacuum_cost_limit = 40',
     'autovacuum_freeze_max_age = 200000',
     'vacuum_failsafe_age = 0'
 );
@@ -35,6 +34,9 @@ sql( $node, 'CHECKPOINT' );
 my $client = add_waiting_client($node);
 make_due( $node, 't' );
 my $leader = leader_of( $node, 't' );
+
+# On 15 the vacuum's own settings stay as they were.
+set_conf( $node, autovacuum_vacuum_cost_limit => 3, 'parvac.autovacuum_max_boost' => 10 );
 
 sub writes_of {
     my ($pid) = @_;
@@ -82,11 +84,12 @@ SKIP: {
 remove_waiting_client( $node, $client );
 wal_is_written_by( 'WAL writer', 0, 'with cores to spare, it wakes the WAL writer' );
 
-set_conf( $node, 'parvac.autovacuum_max_boost' => 1 );
+set_conf( $node, 'parvac.max_cost_rate' => 30 );
 SKIP: {
     skip_without_slices();
-    ok( poll( sub { slices() == 1 } ), 'without a boost, its slice is the usual one' );
+    ok( poll( sub { slices() == 1 } ), 'under a ceiling that undoes the boost, its slice is the usual one' );
 }
+set_conf( $node, 'parvac.max_cost_rate' => undef );
 
 sql( $node, 'DROP TABLE t' );
 use_xids( $node, 106_000 );
@@ -94,7 +97,6 @@ make_due( $node, 'risky' );
 $leader = leader_of( $node, 'risky' );
 poll_is( $node, "SELECT at_risk FROM parvac.activity WHERE pid = $leader", 't', 'another vacuum is at risk' );
 add_waiting_client($node);
-set_conf( $node, 'parvac.autovacuum_max_boost' => 10 );
 wal_is_written_by( 'WAL writer', 1, 'it wakes the WAL writer on a crowded machine too' );
 SKIP: {
     skip_without_slices();

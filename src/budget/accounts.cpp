@@ -138,7 +138,8 @@ Standing standing_of(const Holder &holder, const model::Claim &claim)
     const bool has_pace = header->pace != Pace{};
     const bool lags = has_pace && claim.terms.rate < holder.terms({header->pace.boost}).rate;
     const SleepCause account = lags ? SleepCause::replica_lag : SleepCause::budget;
-    const bool is_boosted = has_pace && claim.terms.rate > holder.terms({}).rate;
+    const bool is_boosted =
+        has_pace && std::min(claim.terms.rate, claim.top_rate) > holder.terms({}).rate;
     const bool is_urgent = holder.exempt || holder.risk.nears_failsafe;
     const Boost boost =
         header->pace.is_crowded && !is_urgent ? Boost::crowded : Boost::with_cores_to_spare;
@@ -164,8 +165,8 @@ class Books
 public:
     static void clear(Tab &tab)
     {
-        for (pg_atomic_uint64 *counter :
-             {&tab.charged_, &tab.granted_, &tab.top_rate_, &tab.fair_rate_, &tab.standing_})
+        for (pg_atomic_uint64 *counter : {&tab.charged_, &tab.granted_, &tab.top_rate_,
+                                          &tab.fair_rate_, &tab.plain_rate_, &tab.standing_})
             pg_atomic_init_u64(counter, 0);
         for (pg_atomic_uint64 &counter : tab.asleep_)
             pg_atomic_init_u64(&counter, 0);
@@ -192,6 +193,7 @@ public:
                                 std::bit_cast<std::uint64_t>(standing_of(holder_array[i], claim)));
             write_rate(tab.top_rate_, claim.top_rate);
             write_rate(tab.fair_rate_, claim.fair_rate);
+            write_rate(tab.plain_rate_, holder_array[i].terms({}).rate);
         }
         pg_atomic_write_u64(&header->next_pour, (now + pour_interval).time_since_epoch().count());
     }
@@ -263,6 +265,11 @@ model::Rate Tab::top_rate()
 model::Rate Tab::fair_rate()
 {
     return read_rate(fair_rate_);
+}
+
+model::Rate Tab::plain_rate()
+{
+    return read_rate(plain_rate_);
 }
 
 Standing Tab::standing()

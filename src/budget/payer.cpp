@@ -126,7 +126,7 @@ bool Payer::is_throttled() const
 model::Rate Payer::for_workers(model::Rate rate) const
 {
     const model::Rate top = top_rate();
-    const model::Rate plain = CostSettings::current().autovacuum_rate();
+    const model::Rate plain = tab_->plain_rate();
     if (boost() == Boost::crowded && plain < top && top.is_limited())
         rate.per_second *= plain.per_second / top.per_second;
     return rate;
@@ -137,7 +137,14 @@ bool Payer::has_outrun_plain_rate(Time now)
     const std::int64_t cost = tab_->spend().cost;
     const auto spent = static_cast<model::Cost>(cost - std::exchange(gauged_cost_, cost));
     const Duration time = now - std::exchange(gauged_at_, now);
-    return boost() == Boost::crowded && spent > for_workers(tab_->fair_rate()).over(time);
+    if (boost() != Boost::crowded) {
+        lead_ = 0;
+        return false;
+    }
+    // Summed, so that a slow flush is made up for before the next.
+    const model::Rate plain = for_workers(tab_->fair_rate());
+    lead_ = std::clamp(lead_ + spent - plain.over(time), -plain.per_second, plain.per_second);
+    return lead_ > 0;
 }
 
 std::uint64_t Payer::take_wal()

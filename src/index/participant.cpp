@@ -31,8 +31,6 @@ bool Participant::handle_delay(std::chrono::nanoseconds asked)
     if (self == nullptr)
         return false;
     const bool prefetching = self->read_ahead();
-    if (!self->flushes_own_wal_)
-        io::nudge_wal_writer();
 
     // With a buffer locked, others are waiting. With GIN's pending list locked, inserts could
     // outrun the flush for ever. So the sleep is then no longer than the server's own would be.
@@ -42,6 +40,8 @@ bool Participant::handle_delay(std::chrono::nanoseconds asked)
         limit = intercept::CostDelay::current().delay_ms > 0 ? asked : Duration::zero();
     if (self->flushes_own_wal_ && throttled && !limit)
         io::flush_own_wal();
+    else
+        io::nudge_wal_writer();
     self->pay(limit, true);
     if (throttled && !limit)
         self->payer.give_way(asked);

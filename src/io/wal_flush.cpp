@@ -15,7 +15,7 @@ bool has_taken_another_step()
 {
     static XLogRecPtr last_step_at;
     // With less, the WAL writer would write but not flush.
-    const XLogRecPtr step = XLogRecPtr{XLOG_BLCKSZ} * (Max(WalWriterFlushAfter, 128) + 1);
+    const XLogRecPtr step = XLOG_BLCKSZ * (XLogRecPtr{1} + Max(WalWriterFlushAfter, 128));
     if (XactLastRecEnd < last_step_at + step)
         return false;
     last_step_at = XactLastRecEnd;

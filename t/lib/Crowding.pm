@@ -43,7 +43,8 @@ sub remove_waiting_client {
     return;
 }
 
-# In the log, since sessions that asked the view would be a load that keeps changing.
+# In the log, since sessions that asked the view would be a load that keeps changing. A boost
+# that the scheduler has made full is not logged.
 sub wait_for_boost {
     my ( $node, $clients, $boost ) = @_;
     my $position = log_position($node);

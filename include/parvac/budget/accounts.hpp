@@ -50,6 +50,7 @@ public:
 
     [[nodiscard]] model::Rate top_rate();
     [[nodiscard]] model::Rate fair_rate();
+    [[nodiscard]] model::Rate plain_rate(); // of its account, with no boost and no limit
     [[nodiscard]] Standing standing();
     [[nodiscard]] Spend spend();
     [[nodiscard]] model::Sleeps sleeps();
@@ -62,6 +63,7 @@ private:
     std::array<pg_atomic_uint64, model::Sleeps().by_cause.size()> asleep_;
     pg_atomic_uint64 top_rate_;
     pg_atomic_uint64 fair_rate_;
+    pg_atomic_uint64 plain_rate_;
     pg_atomic_uint64 standing_;
 };
 

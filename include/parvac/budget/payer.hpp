@@ -88,8 +88,8 @@ public:
     // clients' cores, so the boost is then only for the processes that there would be anyway.
     [[nodiscard]] model::Rate for_workers(model::Rate rate) const;
 
-    // On a crowded machine, whether the claim has spent more since the last call than it could have
-    // without the boost.
+    // On a crowded machine, whether the claim has lately spent more than it could have without the
+    // boost.
     bool has_outrun_plain_rate(model::Time now);
 
     // For WAL that the server now counts as this process's, though a worker has paid for it.
@@ -119,6 +119,7 @@ private:
     model::Duration given_in_advance_{};
     std::int64_t gauged_cost_ = 0;
     model::Time gauged_at_{};
+    model::Cost lead_ = 0; // over the plain rate; at most a second's worth either way
 
     // Nothing is charged until it is clear that the table is not a small one.
     bool may_be_small_ = false;

@@ -1,6 +1,6 @@
 // A vacuum commits nothing, so nobody flushes its WAL as it goes. The vacuum then writes it when it
-// must, megabytes at once, and it and the clients wait. These have it flushed in small steps; one of
-// them is to be called at each delay point.
+// must, megabytes at once, while the clients wait. Either of these, called at each delay point, has
+// it flushed in small steps.
 #pragma once
 
 namespace parvac::io
