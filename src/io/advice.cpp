@@ -37,12 +37,16 @@ bool may_advise(Relation relation, BlockNumber pages)
            pg::maintenance_io_concurrency_of(relation) > 0;
 }
 
+double pages_read_for(model::Cost cost)
+{
+    return cost / std::max(VacuumCostPageMiss, 1);
+}
+
 std::int64_t window_for(model::Rate rate)
 {
     // The window is refilled only once for each cost limit, and must outlast that step.
-    const double page_cost = std::max(VacuumCostPageMiss, 1);
-    const double step = intercept::CostDelay::current().limit / page_cost;
-    return static_cast<std::int64_t>(std::min(rate.over(lead_time) / page_cost, widest_window) +
+    const double step = pages_read_for(intercept::CostDelay::current().limit);
+    return static_cast<std::int64_t>(std::min(pages_read_for(rate.over(lead_time)), widest_window) +
                                      step) +
            pages_per_advice;
 }

@@ -63,7 +63,7 @@ void IndexPrefetch::advance(model::Rate rate)
         window + touched * (order_ == ReadOrder::unknown ? pages_per_touch : 1), pages_);
 
     // Whatever the guess, no more pages wait unread than fit, or than the rate reads in a second.
-    const double in_a_second = rate.per_second / std::max(VacuumCostPageMiss, 1);
+    const double in_a_second = pages_read_for(rate.per_second);
     const auto most_unread =
         static_cast<std::int64_t>(std::min<double>(std::max<double>(in_a_second, window), room_));
     const std::int64_t most_advised = pg::pages_read() - read_before_ + most_unread;

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "parvac/intercept/server_state.hpp"
+#include "parvac/io/advice.hpp"
 #include "parvac/io/ring.hpp"
 
 namespace parvac::io
@@ -21,7 +22,7 @@ pg_atomic_uint32 *held_by_all;
 
 int most_useful_size(model::Rate rate)
 {
-    const double pages = rate.over(round_time) / std::max(VacuumCostPageMiss, 1);
+    const double pages = pages_read_for(rate.over(round_time));
     return static_cast<int>(std::min<double>(pages, Ring::largest));
 }
 

@@ -20,6 +20,9 @@ inline constexpr BlockNumber pages_per_advice = 256 * 1024 / BLCKSZ;
 // Whether advice is wanted for a relation of this size, and can do any good.
 bool may_advise(Relation relation, BlockNumber pages);
 
+// How many pages that cost reads from the disk.
+double pages_read_for(model::Cost cost);
+
 // How many pages to keep ahead of a scan that may spend at this rate.
 std::int64_t window_for(model::Rate rate);
 
