@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import cycle
-from statistics import mean
+from statistics import fmean
 
 from bench.harness.cluster import Cluster, Side
 from bench.harness.datasets import Dataset, speed_table
@@ -154,28 +154,35 @@ def _light_load(run: Run, place: str) -> Iterator[Figure]:
     yield Figure("that, over 10% or 1 ms more", [at_most(1)], parvac=over_allowed)
 
 
-def _beside_full_load(run: Run, place: str, options: Sequence[str]) -> tuple[float, float]:
-    """The vacuum's speed-up, and the clients'.
-
-    In turns within one run, since the machine's own speed drifts by more than the difference.
-    All turns have the ring of a vacuum that may be boosted.
-    """
-    phases: dict[int, list[_Phase]] = {1: [], _MOST: []}
+def _turns(
+    run: Run, place: str, options: Sequence[str], order: Sequence[int]
+) -> list[tuple[float, float]]:
+    """The vacuum's rate and the clients', for two seconds at each maximum."""
     with _trial(run, place, f"pgbench {options[0]}", DEFAULT_BUDGET, _MOST) as trial:
         with pgbench(run.server, trial.cluster, *options) as load:
             time.sleep(3)
             trial.start()
             trial.watch(2)
-            for most in 3 * (1, _MOST, _MOST, 1):
+            phases = []
+            for most in order:
                 trial.set_boost(most)
-                phase = trial.watch(2)
-                if not trial.has_ended:
-                    phases[most].append(phase)
-    if not phases[_MOST]:
-        raise BenchError("the vacuum ended too soon; raise the scale")
-    rates = [mean(each.rate for each in turns) for turns in phases.values()]
-    served = [mean(len(each.of(load)) / each.seconds for each in ts) for ts in phases.values()]
-    return rates[1] / rates[0], served[1] / served[0]
+                phases.append(trial.watch_whole(2))
+    return [(each.rate, len(each.of(load)) / each.seconds) for each in phases]
+
+
+def _beside_full_load(run: Run, place: str, options: Sequence[str]) -> tuple[float, float]:
+    """The vacuum's speed-up, and the clients'.
+
+    In turns, since the machine's own speed drifts by more than the difference. In both orders,
+    since the kernel's write-back comes at the same moment of every run. All turns have the ring of
+    a vacuum that may be boosted.
+    """
+    turns: dict[int, list[tuple[float, float]]] = {1: [], _MOST: []}
+    for order in (3 * (1, _MOST, _MOST, 1), 3 * (_MOST, 1, 1, _MOST)):
+        for most, turn in zip(order, _turns(run, place, options, order)):
+            turns[most].append(turn)
+    (plain_rate, before), (rate, after) = (map(fmean, zip(*each)) for each in turns.values())
+    return rate / plain_rate, after / before
 
 
 def _saturating(run: Run, place: str, options: Sequence[str]) -> Iterator[Figure]:
