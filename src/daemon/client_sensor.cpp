@@ -22,6 +22,8 @@ namespace
 // Each costs three system calls a step. These stand for the rest.
 constexpr int most_read_sessions = 64;
 constexpr int most_idle_steps = 8;
+// In a step. An idle session takes less to catch up with changes to the catalogs.
+constexpr model::Duration least_activity = std::chrono::milliseconds(1);
 
 } // namespace
 
@@ -67,12 +69,12 @@ model::Duration ClientSensor::sample()
     int waiting = 0;
     for (int number = 0; number < MaxBackends; number++) {
         const pg::ClientState state = pg::ClientState::of(number);
-        if (state.doing == pg::ClientState::Doing::other)
-            continue;
         Session &session = sessions_[number];
         if (session.pid != state.pid)
-            session = {.pid = state.pid, .times = std::nullopt};
-        session.idle_steps = 0;
+            session = {.pid = state.pid, .samples = session.samples, .times = std::nullopt};
+        if (state.doing == pg::ClientState::Doing::other)
+            continue;
+        session.active_steps = most_idle_steps;
         (state.doing == pg::ClientState::Doing::work ? session.samples : waiting)++;
     }
     samples_++;
@@ -86,22 +88,27 @@ std::optional<model::ClientLoad> ClientSensor::read(model::Time now)
     KernelTimes total;
     int all_samples = 0;
     int covered_samples = 0;
-    int watched = 0;
+    // The samples miss a session with short requests, so spare places go to those that seem idle.
+    const auto active = std::ranges::count_if(sessions_, &Session::is_active);
+    std::ptrdiff_t places = most_read_sessions;
+    std::ptrdiff_t spare_places = places - active;
     for (Session &session : sessions_) {
         const int samples = std::exchange(session.samples, 0);
         all_samples += samples;
-        const bool is_read = session.pid != 0 && session.idle_steps++ < most_idle_steps &&
-                             watched++ < most_read_sessions;
+        const bool is_read =
+            session.pid != 0 && (session.is_active() ? places-- : spare_places--) > 0;
+        session.active_steps = std::max(session.active_steps - 1, 0);
         const auto before =
             std::exchange(session.times, is_read ? KernelTimes::of(session.pid) : std::nullopt);
         if (before && session.times) {
-            total.running += session.times->running - before->running;
+            const model::Duration running = session.times->running - before->running;
+            if (running >= least_activity)
+                session.active_steps = most_idle_steps;
+            total.running += running;
             total.runnable += session.times->runnable - before->runnable;
             total.slices += session.times->slices - before->slices;
             covered_samples += samples;
         }
-        if (session.idle_steps > most_idle_steps)
-            session = {};
     }
 
     const std::optional<model::Time> since = std::exchange(read_at_, now);
@@ -130,7 +137,7 @@ std::optional<model::ClientLoad> ClientSensor::read(model::Time now)
         .waiting = for_core + for_storage,
         .noise = std::sqrt(std::max(squares / samples - for_storage * for_storage, 0.0) / samples),
         .for_core = for_core,
-        .sessions = static_cast<double>(watched),
+        .sessions = static_cast<double>(std::ranges::count_if(sessions_, &Session::is_active)),
         .wakeups = static_cast<double>(total.slices) / time.count()};
 }
 

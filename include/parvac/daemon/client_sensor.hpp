@@ -38,9 +38,11 @@ private:
 
     struct Session {
         int pid = 0;
-        int samples = 0;    // in which it was not waiting for anything that the server knows of
-        int idle_steps = 0; // in a row
+        int samples = 0;      // in which it was not waiting for anything that the server knows of
+        int active_steps = 0; // for which it still counts as active, if it does no more
         std::optional<KernelTimes> times; // at the last reading
+
+        [[nodiscard]] bool is_active() const { return pid != 0 && active_steps > 0; }
     };
 
     std::span<Session> sessions_; // by backend number
