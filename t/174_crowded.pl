@@ -1,14 +1,14 @@
-# A boost brings workers only if the clients leave cores for them.
+# A boost brings and keeps workers only if the clients leave cores for them.
 # Versions: any
 use strict;
 use warnings;
 
 use Crowding      qw(add_waiting_client remove_waiting_client start_crowded_node wait_for_boost);
 use ParvacTest    qw(create_bloated_table sql);
-use VacuumControl qw(hold_indexes leader_of make_due release wait_for);
+use VacuumControl qw(hold_indexes leader_of make_due poll_is release wait_for);
 use Test::More;
 
-my $INDEXES = 12;
+my $INDEXES = 20;
 
 my $node = start_crowded_node( 'crowded', 'autovacuum_vacuum_cost_delay = 10', 'parvac.autovacuum_max_boost = 1000' );
 create_bloated_table( $node, 't', rows => 3600, indexes => $INDEXES, fillfactor => 10 );
@@ -28,18 +28,27 @@ sub workers_at_next_index {
 }
 
 make_due( $node, 't' );
-leader_of( $node, 't' );
+my $leader = leader_of( $node, 't' );
 
 wait_for_boost( $node, 1, 1000 );
 is( workers_at_next_index(), 0, 'a harmless boost brings no worker beside the client' );
 
 remove_waiting_client( $node, $client );
 my $workers = 0;
-while ( !$workers && @holds > 3 ) {
+while ( !$workers && @holds > 12 ) {
     sleep 1;
     $workers = workers_at_next_index();
 }
 cmp_ok( $workers, '>', 0, 'they come when it has gone' );
+
+add_waiting_client($node);
+wait_for_boost( $node, 1, 1000 ) for 1 .. 2;
+my $in_hand = sql( $node, "SELECT substr(index, 11) FROM parvac.index_progress WHERE worker_pid = $leader AND state <> 'done'" );
+
+# The workers' present indexes last, so that the leader alone waits from then on.
+release( $node, reverse grep { $_ != $holds[ $in_hand - 1 - $INDEXES ] } @holds );
+poll_is( $node, "SELECT count(*) FROM pg_stat_activity WHERE leader_pid = $leader", 0, 'they go when it is back' );
+isnt( sql( $node, q{SELECT count(*) FROM parvac.index_progress WHERE state = 'waiting'} ), 0, 'and leave indexes to the leader' );
 release( $node, @holds );
 
 done_testing();

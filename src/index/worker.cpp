@@ -25,9 +25,19 @@ namespace
 
 // Counts this worker out if the others can spend the budget without it. left_before is how many
 // had left when it began the task that it judges by.
-bool try_to_leave(PassHeader &header, const Effort &effort, std::uint32_t left_before)
+bool try_to_leave(PassHeader &header, const budget::Payer &payer, Effort effort,
+                  std::uint32_t left_before)
 {
     const int everyone = static_cast<int>(pg_atomic_read_u32(&header.workers_started)) + 1;
+    if (payer.boost() == budget::Boost::crowded) {
+        // A boost keeps no worker on a crowded machine. Without it, this one would have slept.
+        const auto cost_of_all = static_cast<model::Cost>(effort.cost) * (everyone - left_before);
+        const auto unboosted = std::chrono::ceil<model::Duration>(
+            payer.for_workers(payer.top_rate()).time_for(cost_of_all));
+        const model::Duration saved = std::max(unboosted - effort.elapsed, model::Duration::zero());
+        effort.elapsed += saved;
+        effort.asleep += saved;
+    }
     std::uint32_t left = pg_atomic_read_u32(&header.workers_left);
     do {
         // Those that have left since have made the others busier.
@@ -86,7 +96,8 @@ void parvac_worker_main(dsm_segment * /*segment*/, shm_toc *toc)
                 pg_atomic_fetch_add_u32(&header.slots_given_up, 1);
                 break;
             }
-            if (header.workers_may_leave && try_to_leave(header, task->effort, left_before))
+            if (header.workers_may_leave &&
+                try_to_leave(header, self.payer, task->effort, left_before))
                 break;
         }
         self.leave();
