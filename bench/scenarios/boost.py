@@ -130,7 +130,8 @@ def _beside_light_load(run: Run, place: str) -> tuple[float, float, float]:
     """The vacuum's speed-up, and the 99th percentile without and with the boost."""
     phases: list[tuple[float, float]] = []
     per_second = 0
-    # Two vacuums, since the highest boost at a vacuum's start decides on its ring.
+    # Two whole vacuums, since the clients feel the indexes more than the heap, and since the
+    # highest boost at a vacuum's start decides on its ring.
     for most in (1, _MOST):
         with _trial(run, place, f"light load, boost {most}", DEFAULT_BUDGET, most) as trial:
             for seconds in (4, 2):  # the first warms what the clients read
@@ -139,7 +140,7 @@ def _beside_light_load(run: Run, place: str) -> tuple[float, float, float]:
             per_second = per_second or len(saturated) // 2 // 5
             with pgbench(run.server, trial.cluster, *_READS, f"-R{per_second}") as load:
                 trial.start()
-                phase = trial.watch_whole(6) if most == 1 else trial.watch()
+                phase = trial.watch()
         phases.append((phase.rate, percentile_99(phase.of(load))))
     (plain_rate, before), (boosted_rate, after) = phases
     return boosted_rate / plain_rate, before, after
