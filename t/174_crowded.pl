@@ -10,7 +10,7 @@ use Test::More;
 
 my $INDEXES = 20;
 
-my $node = start_crowded_node( 'crowded', 'autovacuum_vacuum_cost_delay = 10', 'parvac.autovacuum_max_boost = 1000' );
+my $node = start_crowded_node( 'crowded', 'autovacuum_vacuum_cost_delay = 20', 'parvac.autovacuum_max_boost = 1000' );
 create_bloated_table( $node, 't', rows => 3600, indexes => $INDEXES, fillfactor => 10 );
 my @holds = map { hold_indexes( $node, "t_c$_" ) } 1 .. $INDEXES;
 
@@ -41,12 +41,18 @@ while ( !$workers && @holds > 12 ) {
 }
 cmp_ok( $workers, '>', 0, 'they come when it has gone' );
 
+sub holds_on {
+    my ($which) = @_;
+    my $numbers = sql( $node, "SELECT substr(index, length('public.t_c') + 1) FROM parvac.index_progress WHERE $which" );
+    return map { $holds[ $_ - 1 - $INDEXES ] } split /\n/, $numbers;
+}
+
+poll_is( $node, q{SELECT count(*) FROM parvac.index_progress WHERE state = 'vacuuming'}, 1 + $workers, 'each takes an index' );
+my @of_workers = holds_on("state = 'vacuuming' AND worker_pid <> $leader");
+release( $node, holds_on(q{state = 'waiting'}) );
 add_waiting_client($node);
 wait_for_boost( $node, 1, 1000 ) for 1 .. 2;
-my $in_hand = sql( $node, "SELECT substr(index, 11) FROM parvac.index_progress WHERE worker_pid = $leader AND state <> 'done'" );
-
-# The workers' present indexes last, so that the leader alone waits from then on.
-release( $node, reverse grep { $_ != $holds[ $in_hand - 1 - $INDEXES ] } @holds );
+release( $node, @of_workers );
 poll_is( $node, "SELECT count(*) FROM pg_stat_activity WHERE leader_pid = $leader", 0, 'they go when it is back' );
 isnt( sql( $node, q{SELECT count(*) FROM parvac.index_progress WHERE state = 'waiting'} ), 0, 'and leave indexes to the leader' );
 release( $node, @holds );

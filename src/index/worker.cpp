@@ -23,21 +23,24 @@ using namespace parvac::index;
 namespace
 {
 
+// On a crowded machine a boost keeps no worker, so each judges by what its task would have been
+// like without one: with the sleeps for all that the vacuum has spent meanwhile.
+Effort unboosted_if_crowded(Effort effort, const budget::Payer &payer, std::int64_t spent_before)
+{
+    if (payer.boost() != budget::Boost::crowded)
+        return effort;
+    const auto spent = static_cast<model::Cost>(payer.total_spend().cost - spent_before);
+    const auto at_plain_rate =
+        std::chrono::ceil<model::Duration>(payer.for_workers(payer.top_rate()).time_for(spent));
+    const model::Duration saved = std::max(at_plain_rate - effort.elapsed, model::Duration::zero());
+    return {effort.elapsed + saved, effort.asleep + saved, effort.cost};
+}
+
 // Counts this worker out if the others can spend the budget without it. left_before is how many
 // had left when it began the task that it judges by.
-bool try_to_leave(PassHeader &header, const budget::Payer &payer, Effort effort,
-                  std::uint32_t left_before)
+bool try_to_leave(PassHeader &header, const Effort &effort, std::uint32_t left_before)
 {
     const int everyone = static_cast<int>(pg_atomic_read_u32(&header.workers_started)) + 1;
-    if (payer.boost() == budget::Boost::crowded) {
-        // A boost keeps no worker on a crowded machine. Without it, this one would have slept.
-        const auto cost_of_all = static_cast<model::Cost>(effort.cost) * (everyone - left_before);
-        const auto unboosted = std::chrono::ceil<model::Duration>(
-            payer.for_workers(payer.top_rate()).time_for(cost_of_all));
-        const model::Duration saved = std::max(unboosted - effort.elapsed, model::Duration::zero());
-        effort.elapsed += saved;
-        effort.asleep += saved;
-    }
     std::uint32_t left = pg_atomic_read_u32(&header.workers_left);
     do {
         // Those that have left since have made the others busier.
@@ -87,6 +90,7 @@ void parvac_worker_main(dsm_segment * /*segment*/, shm_toc *toc)
         self.enter();
         while (Task *task = pass.take_task(self)) {
             const std::uint32_t left_before = pg_atomic_read_u32(&header.workers_left);
+            const std::int64_t spent_before = self.payer.total_spend().cost;
             Relation index = index_open(task->indexrelid, RowExclusiveLock);
             if (is_automatic(kind))
                 show_index_of_autovacuum(index);
@@ -96,8 +100,8 @@ void parvac_worker_main(dsm_segment * /*segment*/, shm_toc *toc)
                 pg_atomic_fetch_add_u32(&header.slots_given_up, 1);
                 break;
             }
-            if (header.workers_may_leave &&
-                try_to_leave(header, self.payer, task->effort, left_before))
+            const Effort effort = unboosted_if_crowded(task->effort, self.payer, spent_before);
+            if (header.workers_may_leave && try_to_leave(header, effort, left_before))
                 break;
         }
         self.leave();
