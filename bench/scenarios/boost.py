@@ -157,8 +157,8 @@ def _light_load(run: Run, place: str) -> Iterator[Figure]:
 
 def _turns(
     run: Run, place: str, options: Sequence[str], order: Sequence[int]
-) -> list[tuple[float, float]]:
-    """The vacuum's rate and the clients', for two seconds at each maximum."""
+) -> list[tuple[float, float, float]]:
+    """The vacuum's rate, the clients' and the boost, for two seconds at each maximum."""
     with _trial(run, place, f"pgbench {options[0]}", DEFAULT_BUDGET, _MOST) as trial:
         with pgbench(run.server, trial.cluster, *options) as load:
             time.sleep(3)
@@ -168,26 +168,30 @@ def _turns(
             for most in order:
                 trial.set_boost(most)
                 phases.append(trial.watch_whole(2))
-    return [(each.rate, len(each.of(load)) / each.seconds) for each in phases]
+    return [
+        (turn.rate, len(turn.of(load)) / turn.seconds, fmean(each.boost for each in turn))
+        for turn in phases
+    ]
 
 
-def _beside_full_load(run: Run, place: str, options: Sequence[str]) -> tuple[float, float]:
-    """The vacuum's speed-up, and the clients'.
+def _beside_full_load(run: Run, place: str, options: Sequence[str]) -> list[float]:
+    """Those three at the maximum, over the same at a boost of 1.
 
     In turns, since the machine's own speed drifts by more than the difference. In both orders,
     since the kernel's write-back comes at the same moment of every run. All turns have the ring of
     a vacuum that may be boosted.
     """
-    turns: dict[int, list[tuple[float, float]]] = {1: [], _MOST: []}
+    turns: dict[int, list[tuple[float, float, float]]] = {1: [], _MOST: []}
     for order in (3 * (1, _MOST, _MOST, 1), 3 * (_MOST, 1, 1, _MOST)):
         for most, turn in zip(order, _turns(run, place, options, order)):
             turns[most].append(turn)
-    (plain_rate, before), (rate, after) = (map(fmean, zip(*each)) for each in turns.values())
-    return rate / plain_rate, after / before
+    return [fmean(ours) / fmean(base) for base, ours in zip(zip(*turns[1]), zip(*turns[_MOST]))]
 
 
 def _saturating(run: Run, place: str, options: Sequence[str]) -> Iterator[Figure]:
-    speed_ups, served = zip(*(_beside_full_load(run, place, options) for _ in range(run.rounds)))
+    rounds = (_beside_full_load(run, place, options) for _ in range(run.rounds))
+    speed_ups, served, boosts = zip(*rounds)
+    yield Figure("mean boost", parvac=boosts)
     yield Figure("the vacuum's speed-up", [Target("never slower", low=0.99)], parvac=speed_ups)
     yield Figure("throughput", [Target("within 5%", low=0.95)], parvac=served)
 
