@@ -182,7 +182,7 @@ def _beside_full_load(run: Run, place: str, options: Sequence[str]) -> list[floa
     a vacuum that may be boosted.
     """
     turns: dict[int, list[tuple[float, float, float]]] = {1: [], _MOST: []}
-    for order in (3 * (1, _MOST, _MOST, 1), 3 * (_MOST, 1, 1, _MOST)):
+    for order in (2 * (1, _MOST, _MOST, 1), 2 * (_MOST, 1, 1, _MOST)):
         for most, turn in zip(order, _turns(run, place, options, order)):
             turns[most].append(turn)
     return [fmean(ours) / fmean(base) for base, ours in zip(zip(*turns[1]), zip(*turns[_MOST]))]
