@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <span>
+#include <utility>
 
 #include "parvac/model/replica_lag.hpp"
 
@@ -49,9 +50,20 @@ std::optional<double> LagMeter::replay_speed(const Sample &replay)
     return static_cast<double>(replay.position - older.position) / time.count();
 }
 
+void LagMeter::follow_replay(const Sample &replay)
+{
+    constexpr Seconds memory = 4s;
+    if (const std::optional<Sample> last = std::exchange(last_replay_, replay)) {
+        const auto bytes = replay.position - std::min(last->position, replay.position);
+        proven_speed_ *= std::exp(-((replay.at - last->at) / memory));
+        proven_speed_ += static_cast<double>(bytes) / memory.count();
+    }
+}
+
 ReplicaLag LagMeter::measure(Time now, WalPosition written, std::optional<WalPosition> replayed)
 {
     remember({now, written}, replayed.value_or(written));
+    follow_replay({now, replayed.value_or(written)});
     const std::span samples(written_.data(), count_);
     const auto passed =
         std::ranges::upper_bound(samples, replayed.value_or(written), {}, &Sample::position);
@@ -62,7 +74,7 @@ ReplicaLag LagMeter::measure(Time now, WalPosition written, std::optional<WalPos
     }
     const std::optional<double> speed = replay_speed({now, *replayed});
     const double backlog = static_cast<double>(written) - static_cast<double>(*replayed);
-    return {lag, speed ? std::max(lag, Seconds(backlog / *speed)) : lag};
+    return {lag, speed ? std::max(lag, Seconds(backlog / std::min(*speed, proven_speed_))) : lag};
 }
 
 Rate rate_under_lag(Seconds ahead, Seconds limit, Rate autovacuum_rate)

@@ -46,28 +46,56 @@ TEST(ReplicaLag, SlowsFromTheLimitDownToATenthOfAutovacuumsRate)
     EXPECT_EQ(rate_under_lag(1h, 60s, Rate::unlimited()), Rate{10'000});
 }
 
-// The standby replays what 20,000 cost units a second write, or more, and reports a step late.
+struct Standby {
+    Rate speed;
+    double spurt = 1;           // of its speed, for a quarter of a second in every three
+    Duration report_gap = step; // it reports when WAL arrives, which a slowed vacuum sends rarely
+};
+
+struct Outcome {
+    Seconds longest_lag{};
+    double written = 0;
+};
+
+// A minute of a vacuum under a limit of 2 s. A cost unit writes a byte.
+Outcome follow(const Standby &standby, Rate appetite)
+{
+    LagMeter meter;
+    Outcome outcome;
+    double replayed = 0;
+    double reported = 0;
+    Rate allowed;
+    for (Duration time{}; time < 1min; time += step) {
+        const ReplicaLag lag =
+            meter.measure(outset + time, std::llround(outcome.written), std::llround(reported));
+        const double spurt = time % 3s < 250ms ? standby.spurt : 1;
+        replayed = std::min(replayed + spurt * standby.speed.over(step), outcome.written);
+        outcome.written += std::min(appetite, allowed).over(step);
+        if (allowed > standby.speed || time % standby.report_gap == 0s)
+            reported = replayed;
+        allowed = rate_under_lag(lag.ahead, 2s, usual);
+        outcome.longest_lag = std::max(outcome.longest_lag, lag.now);
+    }
+    return outcome;
+}
+
 TEST(ReplicaLag, StaysBelowTwiceTheLimitBehindAVacuumFortyTimesAsFastAsTheStandby)
 {
-    test::for_many_cases(8, [](test::Random &random) {
-        const double replay_rate = random.magnitude(20'000, 300'000);
-        const Rate appetite{replay_rate * random.magnitude(1.5, 40)};
-        LagMeter meter;
-        double written = 0;
-        double replayed = 0;
-        Rate allowed;
-        Seconds longest{};
-        for (Time now = outset; now < outset + 1min; now += step) {
-            const ReplicaLag lag =
-                meter.measure(now, std::llround(written), std::llround(replayed));
-            replayed = std::min(replayed + Rate{replay_rate}.over(step), written);
-            written += std::min(appetite, allowed).over(step);
-            allowed = rate_under_lag(lag.ahead, 2s, usual);
-            longest = std::max(longest, lag.now);
-        }
-        EXPECT_LT(longest, 4s);
-        EXPECT_GT(written, 0.95 * 60 * replay_rate);
+    test::for_many_cases(30, [](test::Random &random) {
+        const Standby standby = {{random.magnitude(20'000, 300'000)},
+                                 random.magnitude(1, 3),
+                                 step * random.between(1, 20)};
+        const Outcome outcome =
+            follow(standby, {standby.speed.per_second * random.magnitude(1.5, 40)});
+        EXPECT_LT(outcome.longest_lag.count(), 4);
+        EXPECT_GT(outcome.written, 0.95 * standby.speed.over(1min));
     });
+}
+
+TEST(ReplicaLag, HardlySlowsAVacuumThatTheStandbyKeepsUpWith)
+{
+    constexpr Rate appetite{1'000'000};
+    EXPECT_GT(follow({{2 * appetite.per_second}}, appetite).written, 0.99 * appetite.over(1min));
 }
 
 } // namespace

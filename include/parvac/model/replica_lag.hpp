@@ -17,7 +17,7 @@ struct ReplicaLag {
     // Since the primary passed the position that the standby has replayed. The server's own
     // replay_lag is empty for an idle standby, and stale for one that is stuck.
     Seconds now{};
-    // The greater of that and the time that it needs for the rest, at its present speed. A vacuum
+    // The greater of that and the time that it needs for the rest, at its recent speed. A vacuum
     // can write a minute's worth in seconds, so that the lag shows too late.
     Seconds ahead{};
 };
@@ -35,6 +35,7 @@ private:
     };
 
     void remember(const Sample &sample, WalPosition replayed);
+    void follow_replay(const Sample &replay);
     std::optional<double> replay_speed(const Sample &replay);
 
     // When the primary was first seen at each position; fewer the older they are.
@@ -44,6 +45,11 @@ private:
     // Two points from the last second or so, between which the standby was always behind.
     std::optional<Sample> older_replay_;
     std::optional<Sample> newer_replay_;
+
+    // Its mean over some seconds, idle ones included. A moment's speed may be a spurt, or reports
+    // that came late, and a vacuum would at once write all that it seems to allow.
+    double proven_speed_ = 0;
+    std::optional<Sample> last_replay_;
 };
 
 // Unlimited up to the limit, and at its floor from a little beyond. A limit of 0 is none.
