@@ -1,6 +1,7 @@
 #include "parvac/model/replica_lag.hpp"
 
 #include <algorithm>
+#include <deque>
 
 #include <gtest/gtest.h>
 
@@ -50,6 +51,7 @@ struct Standby {
     Rate speed;
     double spurt = 1;           // of its speed, for a quarter of a second in every three
     Duration report_gap = step; // it reports when WAL arrives, which a slowed vacuum sends rarely
+    Duration distance{};
 };
 
 struct Outcome {
@@ -65,11 +67,14 @@ Outcome follow(const Standby &standby, Rate appetite)
     double replayed = 0;
     double reported = 0;
     Rate allowed;
+    std::deque<double> on_the_way(standby.distance / step);
     for (Duration time{}; time < 1min; time += step) {
         const ReplicaLag lag =
             meter.measure(outset + time, std::llround(outcome.written), std::llround(reported));
         const double spurt = time % 3s < 250ms ? standby.spurt : 1;
-        replayed = std::min(replayed + spurt * standby.speed.over(step), outcome.written);
+        on_the_way.push_back(outcome.written);
+        replayed = std::min(replayed + spurt * standby.speed.over(step), on_the_way.front());
+        on_the_way.pop_front();
         outcome.written += std::min(appetite, allowed).over(step);
         if (allowed > standby.speed || time % standby.report_gap == 0s)
             reported = replayed;
@@ -95,7 +100,8 @@ TEST(ReplicaLag, StaysBelowTwiceTheLimitBehindAVacuumFortyTimesAsFastAsTheStandb
 TEST(ReplicaLag, HardlySlowsAVacuumThatTheStandbyKeepsUpWith)
 {
     constexpr Rate appetite{1'000'000};
-    EXPECT_GT(follow({{2 * appetite.per_second}}, appetite).written, 0.99 * appetite.over(1min));
+    const Standby distant = {.speed = {2 * appetite.per_second}, .distance = 100ms};
+    EXPECT_GT(follow(distant, appetite).written, 0.97 * appetite.over(1min));
 }
 
 } // namespace
