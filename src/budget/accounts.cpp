@@ -132,14 +132,13 @@ void restate_terms()
     header->ledger.rebalance(claims());
 }
 
-Standing standing_of(const Holder &holder, const model::Claim &claim)
+Standing standing_of(const Holder &holder, const model::Claim &claim, model::Rate plain)
 {
     using model::SleepCause;
     const bool has_pace = header->pace != Pace{};
     const bool lags = has_pace && claim.terms.rate < holder.terms({header->pace.boost}).rate;
     const SleepCause account = lags ? SleepCause::replica_lag : SleepCause::budget;
-    const bool is_boosted =
-        has_pace && std::min(claim.terms.rate, claim.top_rate) > holder.terms({}).rate;
+    const bool is_boosted = has_pace && std::min(claim.terms.rate, claim.top_rate) > plain;
     const bool is_urgent = holder.exempt || holder.risk.nears_failsafe;
     const Boost boost =
         header->pace.is_crowded && !is_urgent ? Boost::crowded : Boost::with_cores_to_spare;
@@ -186,14 +185,15 @@ public:
         for (std::size_t i = 0; i < header->claim_count; i++) {
             const model::Claim &claim = claim_array[i];
             Tab &tab = Tab::of(holder_array[i].leader);
+            const model::Rate plain = holder_array[i].terms({}).rate;
             // A huge rate gives more credit than an integer holds.
             pg_atomic_write_u64(&tab.granted_,
                                 static_cast<std::uint64_t>(std::min(claim.granted, 0x1p63)));
-            pg_atomic_write_u64(&tab.standing_,
-                                std::bit_cast<std::uint64_t>(standing_of(holder_array[i], claim)));
+            pg_atomic_write_u64(&tab.standing_, std::bit_cast<std::uint64_t>(
+                                                    standing_of(holder_array[i], claim, plain)));
             write_rate(tab.top_rate_, claim.top_rate);
             write_rate(tab.fair_rate_, claim.fair_rate);
-            write_rate(tab.plain_rate_, holder_array[i].terms({}).rate);
+            write_rate(tab.plain_rate_, plain);
         }
         pg_atomic_write_u64(&header->next_pour, (now + pour_interval).time_since_epoch().count());
     }
