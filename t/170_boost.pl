@@ -3,7 +3,7 @@
 use strict;
 use warnings;
 
-use ParvacTest    qw(finish_sql set_conf sql start_sql);
+use ParvacTest    qw(finish_sql set_conf sql start_pgbench start_sql);
 use Queue         qw(use_xids);
 use VacuumControl qw(create_wide_table leader_of make_due poll_is start_controlled_node supervisor_pid);
 use Test::More;
@@ -46,11 +46,8 @@ set_conf( $node, 'parvac.max_cost_rate' => undef );
 rates_are( 'shared 50', 'until it is lifted' );
 
 # Sixteen sessions keep each other from the cores.
-my $script = $node->basedir . '/spin.sql';
-PostgreSQL::Test::Utils::append_to_file( $script, 'SELECT count(*) FROM generate_series(1, 100000)' );
-
 sub start_load {
-    return IPC::Run::start( [ qw(nice pgbench -n -c16 -T600 -f), $script, $node->connstr('postgres') ], '>', \my $output, '2>&1' );
+    return start_pgbench( $node, 'SELECT count(*) FROM generate_series(1, 100000)', qw(nice pgbench -c16) );
 }
 
 my $pgbench = start_load();

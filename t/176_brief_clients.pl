@@ -3,9 +3,8 @@
 use strict;
 use warnings;
 
-use ParvacTest              qw(sql);
-use PostgreSQL::Test::Utils qw(append_to_file);
-use VacuumControl           qw(create_wide_table leader_of log_position log_since make_due start_controlled_node wait_for);
+use ParvacTest    qw(sql start_pgbench);
+use VacuumControl qw(create_wide_table leader_of log_position log_since make_due start_controlled_node wait_for);
 use Test::More;
 
 plan skip_all => 'needs /proc/PID/schedstat' if !-e "/proc/$$/schedstat";
@@ -26,9 +25,7 @@ make_due( $node, 't' );
 leader_of( $node, 't' );
 
 # About a hundredth of a core.
-my $script = $node->basedir . '/brief.sql';
-append_to_file( $script, 'SELECT 1' );
-my $pgbench = IPC::Run::start( [ qw(pgbench -n -R300 -T600 -f), $script, $node->connstr('postgres') ], '>', \my $output, '2>&1' );
+my $pgbench = start_pgbench( $node, 'SELECT 1', qw(pgbench -R300) );
 wait_for( 'the client', sub { sql( $node, q{SELECT pid FROM pg_stat_activity WHERE query = 'SELECT 1'} ) } );
 
 my $position = log_position($node);

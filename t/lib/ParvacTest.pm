@@ -16,7 +16,7 @@ use Time::HiRes qw(sleep time);
 
 our @EXPORT_OK = qw(
   new_node start_node sql poll wait_until set_conf major_version test_module
-  create_bloated_table last_run start_sql finish_sql indexes_are_sound
+  create_bloated_table last_run start_sql finish_sql start_pgbench indexes_are_sound
 );
 
 # Perl takes a missing number for 0, with only a warning, and a comparison might then pass.
@@ -179,6 +179,15 @@ sub last_run {
     return sql( $node,
             "SELECT $expressions FROM parvac.history WHERE relid = '$table'::regclass"
           . ' ORDER BY run_id DESC LIMIT 1' );
+}
+
+# Repeats a statement until kill_kill is called on the result. Takes the command up to its options.
+sub start_pgbench {
+    my ( $node, $statement, @command ) = @_;
+    my $script = $node->basedir . '/pgbench.sql';
+    unlink $script;
+    PostgreSQL::Test::Utils::append_to_file( $script, $statement );
+    return IPC::Run::start( [ @command, qw(-n -T600 -f), $script, $node->connstr('postgres') ], '>', \my $output, '2>&1' );
 }
 
 # Runs commands in one session in the background, going on after errors.
