@@ -178,8 +178,8 @@ def _beside_full_load(run: Run, place: str, options: Sequence[str]) -> list[floa
     """Those three at the maximum, over the same at a boost of 1.
 
     In turns, since the machine's own speed drifts by more than the difference. In both orders,
-    since the kernel's write-back comes at the same moment of every run. All turns have the ring of
-    a vacuum that may be boosted.
+    since it tends to stall at the same moment of each run. All turns have the ring of a
+    vacuum that may be boosted.
     """
     turns: dict[int, list[tuple[float, float, float]]] = {1: [], _MOST: []}
     for order in (2 * (1, _MOST, _MOST, 1), 2 * (_MOST, 1, 1, _MOST)):
