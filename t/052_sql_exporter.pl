@@ -21,7 +21,8 @@ my $collector =
 my %named   = map { $_->{query_name} => $_->{query} } @{ $collector->{queries} };
 my @metrics = @{ $collector->{metrics} };
 
-my $node = start_scenario_node('sql_exporter');
+# An autovacuum worker would count as a holder while it lists the tables.
+my $node = start_scenario_node( 'sql_exporter', 'autovacuum = off' );
 sql( $node, 'CREATE ROLE exporter IN ROLE pg_monitor' );
 
 # The rows of a query as hashes, with NULL as the empty string.

@@ -58,12 +58,14 @@ sub init_from_template {
 # leaves dead rows on the pages that it has pinned. Later lines of configuration override these.
 sub new_node {
     my ( $name, @conf ) = @_;
-    my $node = PostgreSQL::Test::Cluster->new($name);
+    my $node   = PostgreSQL::Test::Cluster->new($name);
+    my $module = test_module('outwait_autovacuum') =~ s/'/''/gr;
     init_from_template($node);
     $node->append_conf(
         'postgresql.conf',
         join "\n",
         q{shared_preload_libraries = 'parvac'},
+        qq{session_preload_libraries = '"$module"'},
         'autovacuum = off',
         'parvac.scheduler_workers = 0',
         'autovacuum_naptime = 1s',
