@@ -10,6 +10,7 @@
 #include "parvac/pg/processes.hpp"
 
 extern "C" {
+#include "common/pg_prng.h"
 #include "storage/fd.h"
 #include "utils/memutils.h"
 }
@@ -19,11 +20,31 @@ namespace parvac::daemon
 namespace
 {
 
-// Each costs three system calls a step. These stand for the rest.
-constexpr int most_read_sessions = 64;
+// Of each kind. A reading costs three system calls.
+constexpr double most_read_sessions = 64;
 constexpr int most_idle_steps = 8;
 // In a step. An idle session takes less to catch up with changes to the catalogs.
 constexpr model::Duration least_activity = std::chrono::milliseconds(1);
+
+// Picks evenly among so many sessions, from a random start, so that each has the same chance.
+class Draw
+{
+public:
+    explicit Draw(int sessions) : weight_(std::max(sessions / most_read_sessions, 1.0)) {}
+
+    // How many the next session stands for: 0 if it is not picked.
+    double next()
+    {
+        if (--until_pick_ >= 0)
+            return 0;
+        until_pick_ += weight_;
+        return weight_;
+    }
+
+private:
+    double weight_;
+    double until_pick_ = weight_ * pg_prng_double(&pg_global_prng_state);
+};
 
 } // namespace
 
@@ -71,7 +92,7 @@ model::Duration ClientSensor::sample()
         const pg::ClientState state = pg::ClientState::of(number);
         Session &session = sessions_[number];
         if (session.pid != state.pid)
-            session = {.pid = state.pid, .samples = session.samples, .times = std::nullopt};
+            session = {.pid = state.pid, .samples = session.samples, .kind = {}, .times = {}};
         if (state.doing == pg::ClientState::Doing::other)
             continue;
         session.active_steps = most_idle_steps;
@@ -83,33 +104,55 @@ model::Duration ClientSensor::sample()
     return std::chrono::milliseconds(samples_often_ ? 4 : 48); // a wait is rounded up
 }
 
-std::optional<model::ClientLoad> ClientSensor::read(model::Time now)
+ClientSensor::Usage ClientSensor::end_step()
 {
-    KernelTimes total;
-    int all_samples = 0;
-    int covered_samples = 0;
-    // The samples miss a session with short requests, so spare places go to those that seem idle.
-    const auto active = std::ranges::count_if(sessions_, &Session::is_active);
-    std::ptrdiff_t places = most_read_sessions;
-    std::ptrdiff_t spare_places = places - active;
+    Usage usage;
+    int represented_samples = 0;
+    bool kernel_answers = false;
     for (Session &session : sessions_) {
         const int samples = std::exchange(session.samples, 0);
-        all_samples += samples;
-        const bool is_read =
-            session.pid != 0 && (session.is_active() ? places-- : spare_places--) > 0;
+        (session.kind ? represented_samples : usage.other_samples) += samples;
         session.active_steps = std::max(session.active_steps - 1, 0);
-        const auto before =
-            std::exchange(session.times, is_read ? KernelTimes::of(session.pid) : std::nullopt);
-        if (before && session.times) {
+
+        const std::optional<KernelTimes> before = std::exchange(session.times, std::nullopt);
+        if (before && (session.times = KernelTimes::of(session.pid))) {
             const model::Duration running = session.times->running - before->running;
             if (running >= least_activity)
                 session.active_steps = most_idle_steps;
-            total.running += running;
-            total.runnable += session.times->runnable - before->runnable;
-            total.slices += session.times->slices - before->slices;
-            covered_samples += samples;
+            usage.running += session.weight * running;
+            usage.runnable += session.weight * (session.times->runnable - before->runnable);
+            usage.slices +=
+                session.weight * static_cast<double>(session.times->slices - before->slices);
+            kernel_answers = true;
+        }
+        if (session.pid != 0)
+            session.kind = 4 * samples > samples_ ? busy : session.is_active() ? active : idle;
+    }
+    (kernel_answers ? usage.samples : usage.other_samples) += represented_samples;
+    return usage;
+}
+
+// The samples miss a session with short requests, so those that seem idle are read too.
+void ClientSensor::begin_step()
+{
+    for (const Kind kind : {idle, active, busy}) {
+        Draw draw(static_cast<int>(std::ranges::count(sessions_, kind, &Session::kind)));
+        for (Session &session : sessions_) {
+            if (session.kind != kind)
+                continue;
+            session.weight = draw.next();
+            if (session.weight == 0)
+                session.times.reset();
+            else if (!session.times)
+                session.times = KernelTimes::of(session.pid);
         }
     }
+}
+
+std::optional<model::ClientLoad> ClientSensor::read(model::Time now)
+{
+    const Usage total = end_step();
+    begin_step();
 
     const std::optional<model::Time> since = std::exchange(read_at_, now);
     const double samples = std::exchange(samples_, 0);
@@ -118,12 +161,12 @@ std::optional<model::ClientLoad> ClientSensor::read(model::Time now)
     if (!since || samples == 0)
         return std::nullopt;
 
-    // Sessions that the kernel was not asked about are taken to do as the others. If there are none
+    // Sessions that the kernel's figures leave out are taken to do as the others. If there are none
     // of those, all that is known is that not more can run than there are cores.
     const model::Seconds time = now - *since;
-    const double uncovered = (all_samples - covered_samples) / samples;
+    const double uncovered = total.other_samples / samples;
     const model::Seconds measured = total.running + total.runnable;
-    const double running_share = covered_samples > 0 && measured.count() > 0
+    const double running_share = total.samples > 0 && measured.count() > 0
                                      ? total.running / measured
                                      : std::min(cores() / std::max(uncovered, 1.0), 1.0);
     const double for_core = total.runnable / time + uncovered * (1 - running_share);
@@ -138,7 +181,7 @@ std::optional<model::ClientLoad> ClientSensor::read(model::Time now)
         .noise = std::sqrt(std::max(squares / samples - for_storage * for_storage, 0.0) / samples),
         .for_core = for_core,
         .sessions = static_cast<double>(std::ranges::count_if(sessions_, &Session::is_active)),
-        .wakeups = static_cast<double>(total.slices) / time.count()};
+        .wakeups = total.slices / time.count()};
 }
 
 } // namespace parvac::daemon
