@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from itertools import cycle
+from itertools import cycle, islice, permutations
 from statistics import fmean
 
 from bench.harness.cluster import Cluster, Side
@@ -21,6 +21,8 @@ _MOST = 20
 _IN_MEMORY, _ON_DISK = "in memory", f"on disk, {NETWORK_VOLUME}"
 # Fewer writers would wait for their commits on the slow disk, and leave the cores idle.
 _READS, _WRITES = ("-S", "-c8"), ("-N", "-c32")
+# More sessions than the supervisor reads.
+_POOLED_READS = ("-S", "-c150")
 # For the runs that must outlast the full boost.
 _LOW_BUDGET = Budget(40, 2)
 
@@ -96,6 +98,7 @@ def _trial(run: Run, place: str, label: str, budget: Budget, most: float) -> Ite
     settings = {
         **budget.for_autovacuum(),
         "parvac.autovacuum_max_boost": most,
+        "max_connections": 200,
         "autovacuum": "on",
         # It takes only t.
         "autovacuum_vacuum_threshold": 2_000_000_000,
@@ -126,7 +129,7 @@ def _no_load(run: Run, place: str) -> Iterator[Figure]:
     yield _one("seconds to the full boost", boosted.seconds_to(_MOST), at_most(5))
 
 
-def _beside_light_load(run: Run, place: str) -> tuple[float, float, float]:
+def _beside_light_load(run: Run, place: str, options: Sequence[str]) -> tuple[float, float, float]:
     """The vacuum's speed-up, and the 99th percentile without and with the boost."""
     phases: list[tuple[float, float]] = []
     per_second = 0
@@ -135,10 +138,12 @@ def _beside_light_load(run: Run, place: str) -> tuple[float, float, float]:
     for most in (1, _MOST):
         with _trial(run, place, f"light load, boost {most}", DEFAULT_BUDGET, most) as trial:
             for seconds in (4, 2):  # the first warms what the clients read
-                with pgbench(run.server, trial.cluster, *_READS) as saturated:
+                with pgbench(run.server, trial.cluster, *options) as saturated:
                     time.sleep(seconds)
             per_second = per_second or len(saturated) // 2 // 5
-            with pgbench(run.server, trial.cluster, *_READS, f"-R{per_second}") as load:
+            with pgbench(run.server, trial.cluster, *options, f"-R{per_second}") as load:
+                # The requests that fall due while it connects would all count as slow.
+                time.sleep(2)
                 trial.start()
                 phase = trial.watch()
         phases.append((phase.rate, percentile_99(phase.of(load))))
@@ -146,8 +151,9 @@ def _beside_light_load(run: Run, place: str) -> tuple[float, float, float]:
     return boosted_rate / plain_rate, before, after
 
 
-def _light_load(run: Run, place: str) -> Iterator[Figure]:
-    speed_ups, before, after = zip(*(_beside_light_load(run, place) for _ in range(run.rounds)))
+def _light_load(run: Run, place: str, options: Sequence[str]) -> Iterator[Figure]:
+    rounds = (_beside_light_load(run, place, options) for _ in range(run.rounds))
+    speed_ups, before, after = zip(*rounds)
     over_allowed = [ours / max(1.1 * base, base + 1) for base, ours in zip(before, after)]
     yield Figure("the vacuum's speed-up", [Target("at least 3", low=3)], parvac=speed_ups)
     yield Figure("99th percentile at a boost of 1, ms", parvac=before)
@@ -155,42 +161,25 @@ def _light_load(run: Run, place: str) -> Iterator[Figure]:
     yield Figure("that, over 10% or 1 ms more", [at_most(1)], parvac=over_allowed)
 
 
-def _turns(
-    run: Run, place: str, options: Sequence[str], order: Sequence[int]
-) -> list[tuple[float, float, float]]:
-    """The vacuum's rate, the clients' and the boost, for two seconds at each maximum."""
-    with _trial(run, place, f"pgbench {options[0]}", DEFAULT_BUDGET, _MOST) as trial:
+def _beside_full_load(
+    run: Run, place: str, options: Sequence[str], most: int
+) -> tuple[float, float, float]:
+    """The vacuum's rate, the clients' and the mean boost."""
+    with _trial(run, place, f"pgbench {options[0]}, boost {most}", DEFAULT_BUDGET, most) as trial:
         with pgbench(run.server, trial.cluster, *options) as load:
             time.sleep(3)
             trial.start()
-            trial.watch(2)
-            phases = []
-            for most in order:
-                trial.set_boost(most)
-                phases.append(trial.watch_whole(2))
-    return [
-        (turn.rate, len(turn.of(load)) / turn.seconds, fmean(each.boost for each in turn))
-        for turn in phases
-    ]
-
-
-def _beside_full_load(run: Run, place: str, options: Sequence[str]) -> list[float]:
-    """Those three at the maximum, over the same at a boost of 1.
-
-    In turns, since the machine's own speed drifts by more than the difference. In both orders,
-    since it tends to stall at the same moment of each run. All turns have the ring of a
-    vacuum that may be boosted.
-    """
-    turns: dict[int, list[tuple[float, float, float]]] = {1: [], _MOST: []}
-    for order in (2 * (1, _MOST, _MOST, 1), 2 * (_MOST, 1, 1, _MOST)):
-        for most, turn in zip(order, _turns(run, place, options, order)):
-            turns[most].append(turn)
-    return [fmean(ours) / fmean(base) for base, ours in zip(zip(*turns[1]), zip(*turns[_MOST]))]
+            # Long enough for the writers to bring on a checkpoint, which stalls them.
+            phase = trial.watch(30)
+    return phase.rate, len(phase.of(load)) / phase.seconds, fmean(each.boost for each in phase)
 
 
 def _saturating(run: Run, place: str, options: Sequence[str]) -> Iterator[Figure]:
-    rounds = (_beside_full_load(run, place, options) for _ in range(run.rounds))
-    speed_ups, served, boosts = zip(*rounds)
+    ratios = []
+    for order in islice(cycle(permutations((1, _MOST))), run.rounds):
+        results = {most: _beside_full_load(run, place, options, most) for most in order}
+        ratios.append([ours / base for base, ours in zip(results[1], results[_MOST])])
+    speed_ups, served, boosts = zip(*ratios)
     yield Figure("mean boost", parvac=boosts)
     yield Figure("the vacuum's speed-up", [Target("never slower", low=0.99)], parvac=speed_ups)
     yield Figure("throughput", [Target("within 5%", low=0.95)], parvac=served)
@@ -263,7 +252,8 @@ def _measure(run: Run) -> Iterator[Figure]:
     for place in (_IN_MEMORY, _ON_DISK):
         cases = {
             "no load": _no_load(run, place),
-            "light load": _light_load(run, place),
+            "light load": _light_load(run, place, _READS),
+            "light load of 150 sessions": _light_load(run, place, _POOLED_READS),
             "saturating reads": _saturating(run, place, _READS),
             "saturating writes": _saturating(run, place, _WRITES),
             "a load arrives": _arriving(run, place),
