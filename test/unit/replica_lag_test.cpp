@@ -47,6 +47,29 @@ TEST(ReplicaLag, SlowsFromTheLimitDownToATenthOfAutovacuumsRate)
     EXPECT_EQ(rate_under_lag(1h, 60s, Rate::unlimited()), Rate{10'000});
 }
 
+TEST(ReplicaLag, FollowsAPauseAndItsEndWithinFiveSeconds)
+{
+    test::for_many_cases(30, [](test::Random &random) {
+        const Seconds limit{random.magnitude(0.1, 600)};
+        constexpr WalPosition paused_at = 1000;
+        LagMeter meter;
+        WalPosition written = paused_at;
+        Time now = outset;
+        Rate allowed;
+        const auto write_until = [&](Seconds time, bool is_paused) {
+            for (; now - outset < time; now += step) {
+                const WalPosition replayed = is_paused ? paused_at : written;
+                written += random.between(1, 100'000);
+                allowed = rate_under_lag(meter.measure(now, written, replayed).ahead, limit, usual);
+            }
+            return allowed;
+        };
+        EXPECT_EQ(write_until(limit, true), Rate::unlimited());
+        EXPECT_EQ(write_until(limit + 5s, true), Rate{10'000});
+        EXPECT_EQ(write_until(limit + 10s, false), Rate::unlimited());
+    });
+}
+
 struct Standby {
     Rate speed;
     double spurt = 1;           // of its speed, for a quarter of a second in every three
@@ -59,8 +82,8 @@ struct Outcome {
     double written = 0;
 };
 
-// A minute of a vacuum under a limit of 2 s. A cost unit writes a byte.
-Outcome follow(const Standby &standby, Rate appetite)
+// A vacuum that starts after a quiet spell. A cost unit writes a byte.
+Outcome follow(const Standby &standby, Rate appetite, Seconds limit = 2s, Duration length = 1min)
 {
     LagMeter meter;
     Outcome outcome;
@@ -68,7 +91,7 @@ Outcome follow(const Standby &standby, Rate appetite)
     double reported = 0;
     Rate allowed;
     std::deque<double> on_the_way(standby.distance / step);
-    for (Duration time{}; time < 1min; time += step) {
+    for (Duration time{}; time < length; time += step) {
         const ReplicaLag lag =
             meter.measure(outset + time, std::llround(outcome.written), std::llround(reported));
         const double spurt = time % 3s < 250ms ? standby.spurt : 1;
@@ -78,7 +101,7 @@ Outcome follow(const Standby &standby, Rate appetite)
         outcome.written += std::min(appetite, allowed).over(step);
         if (allowed > standby.speed || time % standby.report_gap == 0s)
             reported = replayed;
-        allowed = rate_under_lag(lag.ahead, 2s, usual);
+        allowed = rate_under_lag(lag.ahead, limit, usual);
         outcome.longest_lag = std::max(outcome.longest_lag, lag.now);
     }
     return outcome;
@@ -102,6 +125,15 @@ TEST(ReplicaLag, HardlySlowsAVacuumThatTheStandbyKeepsUpWith)
     constexpr Rate appetite{1'000'000};
     const Standby distant = {.speed = {2 * appetite.per_second}, .distance = 100ms};
     EXPECT_GT(follow(distant, appetite).written, 0.97 * appetite.over(1min));
+}
+
+TEST(ReplicaLag, LetsAVacuumReachItsFullRateWithinAMinuteBehindAStandbyThatIsAlwaysLate)
+{
+    constexpr Rate appetite{1'000'000};
+    const Standby late = {.speed = {2 * appetite.per_second}, .distance = 5s};
+    const double in_second_minute =
+        follow(late, appetite, 10s, 2min).written - follow(late, appetite, 10s, 1min).written;
+    EXPECT_GT(in_second_minute, 0.99 * appetite.over(1min));
 }
 
 } // namespace
