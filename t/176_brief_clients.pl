@@ -31,7 +31,7 @@ sub readings {
     my ($count) = @_;
     my $position = log_position($node);
     my @running;
-    wait_for( 'the readings', sub { ( @running = log_since( $node, $position ) =~ /([\d.]+) running/g ) >= $count } );
+    wait_for( 'the readings', sub { ( @running = log_since( $node, $position ) =~ /clients: ([\d.]+) running/g ) >= $count } );
     return @running;
 }
 
@@ -40,7 +40,7 @@ sub seconds_run {
     return sum( map { ( split q{ }, slurp_file("/proc/$_/schedstat") )[0] } @pids ) / 1e9;
 }
 
-# The clients take a few hundredths of a core between them. Of many idle sessions, only some are read.
+# The clients take a few hundredths of a core between them.
 for my $case ( [ 'one client', 1, 0 ], [ '30 clients among 220 sessions', 30, 95 ] ) {
     my ( $label, $clients, $idle_on_each_side ) = @{$case};
     my @idle    = map { Session->new($node) } 1 .. $idle_on_each_side;

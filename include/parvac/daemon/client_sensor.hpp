@@ -36,31 +36,14 @@ private:
         static std::optional<KernelTimes> of(int pid);
     };
 
-    // Sessions of one kind are alike enough for some to stand for the rest.
-    enum Kind { idle, active, busy };
-
     struct Session {
         int pid = 0;
         int samples = 0;      // in which it was not waiting for anything that the server knows of
         int active_steps = 0; // for which it still counts as active, if it does no more
-        std::optional<Kind> kind;         // none if it has connected since the last reading
-        double weight = 0;                // how many it stands for in this step
-        std::optional<KernelTimes> times; // at the last reading, if it was read then
+        std::optional<KernelTimes> times; // at the last reading
 
         [[nodiscard]] bool is_active() const { return pid != 0 && active_steps > 0; }
     };
-
-    // What the sessions did in a step.
-    struct Usage {
-        model::Seconds running{};
-        model::Seconds runnable{};
-        double slices = 0;
-        int samples = 0;       // of the sessions that those figures cover
-        int other_samples = 0; // of the rest
-    };
-
-    Usage end_step();
-    void begin_step();
 
     std::span<Session> sessions_; // by backend number
     std::optional<model::Time> read_at_;
