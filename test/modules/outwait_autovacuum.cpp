@@ -18,15 +18,17 @@ PGDLLEXPORT void _PG_init();
 namespace
 {
 
-// A test may have stopped the worker on purpose.
+// A test may have stopped the worker on purpose, or given it a slow analyze.
 constexpr int longest_wait_ms = 3000;
 
 ProcessUtility_hook_type next_process_utility;
 
 bool holds_rows_back(const volatile PGPROC &proc)
 {
-    return proc.databaseId == MyDatabaseId && TransactionIdIsValid(proc.xmin) &&
-           (proc.statusFlags & (PROC_IS_AUTOVACUUM | PROC_IN_VACUUM)) == PROC_IS_AUTOVACUUM;
+    // Not by PROC_IS_AUTOVACUUM: parvac's own workers have that too, and get no such allowance.
+    return proc.procgloballist == &ProcGlobal->autovacFreeProcs &&
+           proc.databaseId == MyDatabaseId && TransactionIdIsValid(proc.xmin) &&
+           (proc.statusFlags & PROC_IN_VACUUM) == 0;
 }
 
 void process_utility(PlannedStmt *plan, const char *query, bool read_only_tree,
@@ -34,7 +36,8 @@ void process_utility(PlannedStmt *plan, const char *query, bool read_only_tree,
                      QueryEnvironment *environment, DestReceiver *destination,
                      QueryCompletion *completion)
 {
-    if (IsA(plan->utilityStmt, VacuumStmt)) {
+    if (IsA(plan->utilityStmt, VacuumStmt) &&
+        castNode(VacuumStmt, plan->utilityStmt)->is_vacuumcmd) {
         const std::span processes(ProcGlobal->allProcs, MaxBackends);
         for (int ms = 0; ms < longest_wait_ms && std::ranges::any_of(processes, holds_rows_back);
              ms++)
