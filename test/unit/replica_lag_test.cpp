@@ -51,22 +51,27 @@ TEST(ReplicaLag, FollowsAPauseAndItsEndWithinFiveSeconds)
 {
     test::for_many_cases(30, [](test::Random &random) {
         const Seconds limit{random.magnitude(0.1, 600)};
-        constexpr WalPosition paused_at = 1000;
+        constexpr WalPosition written_a_step = 10'000;
         LagMeter meter;
-        WalPosition written = paused_at;
+        WalPosition written = 1000;
+        WalPosition replayed = written;
         Time now = outset;
         Rate allowed;
-        const auto write_until = [&](Seconds time, bool is_paused) {
-            for (; now - outset < time; now += step) {
-                const WalPosition replayed = is_paused ? paused_at : written;
-                written += random.between(1, 100'000);
+        // Even a standby that has caught up is a step behind.
+        const auto go_on = [&](Seconds time, WalPosition replayed_a_step) {
+            for (const auto end = now + time; now < end; now += step) {
+                replayed = std::min(replayed + replayed_a_step, written);
+                written += written_a_step;
                 allowed = rate_under_lag(meter.measure(now, written, replayed).ahead, limit, usual);
             }
             return allowed;
         };
-        EXPECT_EQ(write_until(limit, true), Rate::unlimited());
-        EXPECT_EQ(write_until(limit + 5s, true), Rate{10'000});
-        EXPECT_EQ(write_until(limit + 10s, false), Rate::unlimited());
+        EXPECT_EQ(go_on(limit - step, 0), Rate::unlimited());
+        EXPECT_EQ(go_on(5s, 0), Rate{10'000});
+        const WalPosition replayed_a_step = written_a_step * random.between(2, 20);
+        while (written - replayed > written_a_step)
+            go_on(step, replayed_a_step);
+        EXPECT_EQ(go_on(5s, replayed_a_step), Rate::unlimited());
     });
 }
 
