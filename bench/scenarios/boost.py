@@ -4,7 +4,8 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from itertools import cycle, islice, permutations
+from itertools import cycle, islice
+from operator import truediv
 from statistics import fmean
 
 from bench.harness.cluster import Cluster, Side
@@ -21,7 +22,6 @@ _MOST = 20
 _IN_MEMORY, _ON_DISK = "in memory", f"on disk, {NETWORK_VOLUME}"
 # Fewer writers would wait for their commits on the slow disk, and leave the cores idle.
 _READS, _WRITES = ("-S", "-c8"), ("-N", "-c32")
-# More sessions than the supervisor reads.
 _POOLED_READS = ("-S", "-c150")
 # For the runs that must outlast the full boost.
 _LOW_BUDGET = Budget(40, 2)
@@ -137,10 +137,11 @@ def _beside_light_load(run: Run, place: str, options: Sequence[str]) -> tuple[fl
     # highest boost at a vacuum's start decides on its ring.
     for most in (1, _MOST):
         with _trial(run, place, f"light load, boost {most}", DEFAULT_BUDGET, most) as trial:
-            for seconds in (4, 2):  # the first warms what the clients read
-                with pgbench(run.server, trial.cluster, *options) as saturated:
-                    time.sleep(seconds)
-            per_second = per_second or len(saturated) // 2 // 5
+            with pgbench(run.server, trial.cluster, *options) as saturated:
+                time.sleep(4)  # to connect, and to warm what the clients read
+                warm_at = time.time()
+                time.sleep(2)
+            per_second = per_second or len(saturated.between(warm_at, warm_at + 2)) // 2 // 5
             with pgbench(run.server, trial.cluster, *options, f"-R{per_second}") as load:
                 # The requests that fall due while it connects would all count as slow.
                 time.sleep(2)
@@ -169,17 +170,19 @@ def _beside_full_load(
         with pgbench(run.server, trial.cluster, *options) as load:
             time.sleep(3)
             trial.start()
-            # Long enough for the writers to bring on a checkpoint, which stalls them.
-            phase = trial.watch(30)
+            # On the disk, long enough for writers to bring on a checkpoint, which stalls them.
+            phase = trial.watch_whole(30 if place == _ON_DISK else 20)
     return phase.rate, len(phase.of(load)) / phase.seconds, fmean(each.boost for each in phase)
 
 
 def _saturating(run: Run, place: str, options: Sequence[str]) -> Iterator[Figure]:
-    ratios = []
-    for order in islice(cycle(permutations((1, _MOST))), run.rounds):
-        results = {most: _beside_full_load(run, place, options, most) for most in order}
-        ratios.append([ours / base for base, ours in zip(results[1], results[_MOST])])
-    speed_ups, served, boosts = zip(*ratios)
+    results: dict[int, list[tuple[float, float, float]]] = {1: [], _MOST: []}
+    # In both orders, since the machine's own speed drifts.
+    for most in islice(cycle((1, _MOST, _MOST, 1)), 2 * run.rounds):
+        results[most].append(_beside_full_load(run, place, options, most))
+    speed_ups, served, boosts = (
+        list(map(truediv, ours, base)) for base, ours in zip(zip(*results[1]), zip(*results[_MOST]))
+    )
     yield Figure("mean boost", parvac=boosts)
     yield Figure("the vacuum's speed-up", [Target("never slower", low=0.99)], parvac=speed_ups)
     yield Figure("throughput", [Target("within 5%", low=0.95)], parvac=served)
