@@ -8,7 +8,10 @@ use DiskSpy      qw(file_of make_cold set_trap start_spied_node wait_for_stall);
 use ParvacFaults qw(disarm);
 use ParvacTest   qw(create_bloated_table finish_sql last_run major_version set_conf sql start_sql);
 use Test::More;
-use VacuumControl qw(autovacuum await_autovacuums leader_of log_position log_since make_due wait_for_run);
+use VacuumControl qw(
+  autovacuum await_autovacuums leader_of log_position log_since make_due poll_is supervisor_pid
+  wait_for wait_for_run
+);
 
 my $node = start_spied_node( 'ring', 'shared_buffers = 64MB' );
 sql( $node, 'CREATE EXTENSION pg_buffercache' );
@@ -48,6 +51,21 @@ sub ring_of {
     return buffers_of($table);
 }
 
+sub ring_at_full_boost {
+    my $table = new_table();
+    set_trap( $node, 'stall', $table, 50 );
+    my $mark = make_due( $node, $table );
+    wait_for_stall($node);
+
+    # In the log, since sessions that asked the view would be a load that can end the boost.
+    my $position = log_position($node);
+    wait_for( 'the full boost', sub { log_since( $node, $position ) =~ /boost 3[.]00/ } );
+    disarm( $node, 'read.stall' );
+    wait_for( 'its end', sub { log_since( $node, $position ) =~ /automatic vacuum of table "[^"]*[.]$table"/ } );
+    await_autovacuums( $node, $mark, $table );
+    return buffers_of($table);
+}
+
 sub is_enlarged {
     my ( $ring, $label ) = @_;
     return ok( $ring > 2 * $servers_ring && $ring <= $eighth, "$label: $ring pages" );
@@ -62,17 +80,22 @@ my $for_rate = $servers_ring > 250 ? $servers_ring : 250;
 is( ring_of('SET vacuum_cost_delay = 2; VACUUM'), $for_rate, 'a throttled one has no more than its rate needs' );
 set_conf( $node, autovacuum_vacuum_cost_delay => 2 );
 is( ring_of('autovacuum'), $for_rate, 'nor has a throttled autovacuum' );
-set_conf( $node, 'parvac.autovacuum_max_boost' => 3 );
-is( ring_of('autovacuum'),                        750,       'unless it may be boosted' );
-is( ring_of('SET vacuum_cost_delay = 2; VACUUM'), $for_rate, 'which a manual one may not' );
+set_conf( $node, 'parvac.autovacuum_max_boost' => 3, log_min_messages => 'debug2' );
+is( ring_at_full_boost(), 750, 'unless it is boosted' );
+my $supervisor = supervisor_pid($node);
+poll_is( $node, 'SELECT boost FROM parvac.pace', 1, 'the boost ends with its vacuum' );
+kill 'STOP', $supervisor;
+is( ring_of('autovacuum'), $for_rate, 'which it is not enough to allow' );
+kill 'CONT', $supervisor;
+is( ring_of('SET vacuum_cost_delay = 2; VACUUM'), $for_rate, 'a manual one is never boosted' );
 set_conf( $node, 'parvac.max_cost_rate' => 200_000 );
-is( ring_of('autovacuum'), 500, 'nor one beyond the ceiling' );
+is( ring_at_full_boost(), 500, 'nor one beyond the ceiling' );
 set_conf( $node, 'parvac.max_cost_rate' => undef );
 my $with_own_limit = new_table();
 sql( $node, "ALTER TABLE $with_own_limit SET (autovacuum_vacuum_cost_limit = 200)" );
 autovacuum( $node, $with_own_limit );
 is( buffers_of($with_own_limit), $for_rate, 'nor one with a limit of its own' );
-set_conf( $node, 'parvac.autovacuum_max_boost' => undef );
+set_conf( $node, 'parvac.autovacuum_max_boost' => undef, log_min_messages => undef );
 set_conf( $node, autovacuum_vacuum_cost_delay  => 0 );
 
 for my $ending (qw(cancel terminate)) {

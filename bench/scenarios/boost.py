@@ -133,8 +133,7 @@ def _beside_light_load(run: Run, place: str, options: Sequence[str]) -> tuple[fl
     """The vacuum's speed-up, and the 99th percentile without and with the boost."""
     phases: list[tuple[float, float]] = []
     per_second = 0
-    # Two whole vacuums, since the clients feel the indexes more than the heap, and since the
-    # highest boost at a vacuum's start decides on its ring.
+    # Two whole vacuums, since the clients feel the indexes more than the heap.
     for most in (1, _MOST):
         with _trial(run, place, f"light load, boost {most}", DEFAULT_BUDGET, most) as trial:
             with pgbench(run.server, trial.cluster, *options) as saturated:

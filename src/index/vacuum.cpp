@@ -30,6 +30,7 @@ bool Vacuum::read_ahead()
 
 void Vacuum::on_tick()
 {
+    ring.follow(payer.top_rate());
     if (pass.parallel != nullptr)
         pass.parallel->look_at_workers();
     pass.lowest_rate = std::min(pass.lowest_rate, share_for_workers());

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "parvac/intercept/server_state.hpp"
@@ -90,6 +91,22 @@ BufferAccessStrategy make_ring(int pages)
     pg::on_error([&] { ring = pg::make_vacuum_ring(pages); }, [&] { NBuffers = buffers; });
     NBuffers = buffers;
     return ring;
+}
+
+bool set_ring_length(BufferAccessStrategy ring, int from, int to)
+{
+    // How freelist.c's private struct begins. A ring that is past its new end wraps at its next
+    // use, and the buffers beyond are left to the clock sweep.
+    struct Head {
+        BufferAccessStrategyType type;
+        int length;
+    } head{};
+    std::memcpy(&head, ring, sizeof head);
+    if (head.type != BAS_VACUUM || head.length != from)
+        return false;
+    head.length = to;
+    std::memcpy(ring, &head, sizeof head);
+    return true;
 }
 
 void become_index_worker(model::RunKind leader, const char *query, int work_mem_kb)

@@ -60,9 +60,18 @@ void Ring::enlarge(model::Rate rate, int workers, bool may_have_reader)
 
     held_ = in_all;
     strategy_ = intercept::make_ring(size);
-    size_ = size;
+    size_ = in_use_ = size;
     elog(DEBUG1, "parvac's ring: %d pages, and %d for each of %d workers", size,
          workers_size(workers), workers);
+}
+
+void Ring::follow(model::Rate rate)
+{
+    if (held_ == 0)
+        return;
+    const int length = std::clamp(most_useful_size(rate), servers_size_, size_);
+    if (intercept::set_ring_length(strategy_, in_use_, length))
+        in_use_ = length;
 }
 
 int Ring::workers_size(int workers) const

@@ -59,7 +59,7 @@ void prepare_io(Vacuum &run)
 
     const bool may_have_reader =
         run.kind == RunKind::manual && workers > 0 && io::ReadAhead::is_possible();
-    // The ring cannot grow once the server has it.
+    // The ring cannot grow beyond this once the server has it.
     if (is_large && !statement_sets_ring_size())
         run.ring.enlarge(budget::highest_rate(), workers, may_have_reader);
     if (may_have_reader)

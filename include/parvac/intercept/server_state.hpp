@@ -35,6 +35,10 @@ void write_back_early(bool early);
 // A ring of so many pages; null for 0.
 BufferAccessStrategy make_ring(int pages);
 
+// Changes how many pages a ring of make_ring's goes round, up to as many as it was made with.
+// False if the ring does not have the length that the caller believes.
+bool set_ring_length(BufferAccessStrategy ring, int from, int to);
+
 // Sets up a process of parvac's own.
 void become_index_worker(model::RunKind leader, const char *query, int work_mem_kb);
 void become_reader(Oid role, Oid database, bool times_io);

@@ -25,6 +25,10 @@ public:
     // For a large vacuum at up to this rate, with up to so many workers that have a ring each.
     void enlarge(model::Rate rate, int workers, bool may_have_reader);
 
+    // Has the leader use only as much of an enlarged ring as this rate needs. The rest would take
+    // the clients' buffers for nothing, and slow the vacuum among them.
+    void follow(model::Rate rate);
+
     // Raises no error.
     void release();
 
@@ -40,6 +44,7 @@ private:
     BufferAccessStrategy strategy_ = nullptr;
     int servers_size_ = 0;
     int size_ = 0;
+    int in_use_ = 0;
     std::uint32_t held_ = 0;
 };
 
