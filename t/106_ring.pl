@@ -6,10 +6,10 @@ use warnings;
 
 use DiskSpy      qw(file_of make_cold set_trap start_spied_node wait_for_stall);
 use ParvacFaults qw(disarm);
-use ParvacTest   qw(create_bloated_table finish_sql last_run major_version set_conf sql start_sql);
+use ParvacTest   qw(create_bloated_table finish_sql last_run major_version set_conf sql start_sql wait_until);
 use Test::More;
 use VacuumControl qw(
-  autovacuum await_autovacuums leader_of log_position log_since make_due poll_is supervisor_pid
+  autovacuum await_autovacuums leader_of log_position log_since make_due supervisor_pid
   wait_for wait_for_run
 );
 
@@ -58,12 +58,23 @@ sub ring_at_full_boost {
     wait_for_stall($node);
 
     # In the log, since sessions that asked the view would be a load that can end the boost.
+    # Twice, since it is logged before it applies.
     my $position = log_position($node);
-    wait_for( 'the full boost', sub { log_since( $node, $position ) =~ /boost 3[.]00/ } );
+    wait_for( 'the full boost', sub { log_since( $node, $position ) =~ /boost 3[.]00.*boost 3[.]00/s } );
     disarm( $node, 'read.stall' );
     wait_for( 'its end', sub { log_since( $node, $position ) =~ /automatic vacuum of table "[^"]*[.]$table"/ } );
     await_autovacuums( $node, $mark, $table );
     return buffers_of($table);
+}
+
+# An autovacuum then gets no boost.
+sub ring_without_supervisor {
+    my $supervisor = supervisor_pid($node);
+    wait_until( $node, 'SELECT boost = 1 FROM parvac.pace' );
+    kill 'STOP', $supervisor;
+    my $ring = eval { ring_of('autovacuum') } // $@;
+    kill 'CONT', $supervisor;
+    return $ring;
 }
 
 sub is_enlarged {
@@ -82,11 +93,7 @@ set_conf( $node, autovacuum_vacuum_cost_delay => 2 );
 is( ring_of('autovacuum'), $for_rate, 'nor has a throttled autovacuum' );
 set_conf( $node, 'parvac.autovacuum_max_boost' => 3, log_min_messages => 'debug2' );
 is( ring_at_full_boost(), 750, 'unless it is boosted' );
-my $supervisor = supervisor_pid($node);
-poll_is( $node, 'SELECT boost FROM parvac.pace', 1, 'the boost ends with its vacuum' );
-kill 'STOP', $supervisor;
-is( ring_of('autovacuum'), $for_rate, 'which it is not enough to allow' );
-kill 'CONT', $supervisor;
+is( ring_without_supervisor(), $for_rate, 'a boost that is only allowed does not count' );
 is( ring_of('SET vacuum_cost_delay = 2; VACUUM'), $for_rate, 'a manual one is never boosted' );
 set_conf( $node, 'parvac.max_cost_rate' => 200_000 );
 is( ring_at_full_boost(), 500, 'nor one beyond the ceiling' );
@@ -159,5 +166,11 @@ for my $at_first ( $version >= 16 ? ( 0, 1 ) : () ) {
     is( last_run( $node, 'indexed', 'workers_launched' ), 2, "a reload raises the workers from $at_first" );
     cmp_ok( buffers_of('indexed'), '<=', $eighth + 2 * $servers_ring, "and adds no more than the server's rings" );
 }
+
+# With so many buffers, a scan on 18 may pin more of them than the server's ring has.
+$node->append_conf( 'postgresql.conf', 'shared_buffers = 512MB' );
+set_conf( $node, 'parvac.autovacuum_max_boost' => 20, autovacuum_vacuum_cost_delay => 2, log_min_messages => undef );
+$node->restart;
+cmp_ok( ring_without_supervisor(), '<', 600, 'a scan stays within a ring that is used in part' );
 
 done_testing();

@@ -65,11 +65,18 @@ void Ring::enlarge(model::Rate rate, int workers, bool may_have_reader)
          workers_size(workers), workers);
 }
 
+// The server lets a scan pin half of the ring, but looks at its length only when the scan begins.
+void Ring::keep_room_to_scan(Relation relation)
+{
+    room_to_scan_ = std::max(room_to_scan_, 2 * pg::most_pinned_ahead(relation));
+}
+
 void Ring::follow(model::Rate rate)
 {
     if (held_ == 0)
         return;
-    const int length = std::clamp(most_useful_size(rate), servers_size_, size_);
+    const int length =
+        std::clamp(std::max(most_useful_size(rate), room_to_scan_), servers_size_, size_);
     if (intercept::set_ring_length(strategy_, in_use_, length))
         in_use_ = length;
 }

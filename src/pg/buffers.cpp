@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 
 #include "parvac/pg/buffers.hpp"
@@ -109,6 +110,19 @@ int64 *vacuum_report_hits()
     return nullptr;
 #else
     return &VacuumPageHit;
+#endif
+}
+
+int most_pinned_ahead([[maybe_unused]] Relation relation)
+{
+#if PG_VERSION_NUM >= 180000
+    // A catalog goes by the first.
+    const int reads =
+        std::max(effective_io_concurrency,
+                 get_tablespace_maintenance_io_concurrency(relation->rd_rel->reltablespace));
+    return std::min((reads + 1) * io_combine_limit, static_cast<int>(GetPinLimit()));
+#else
+    return 0;
 #endif
 }
 

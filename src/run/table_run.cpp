@@ -60,8 +60,12 @@ void prepare_io(Vacuum &run)
     const bool may_have_reader =
         run.kind == RunKind::manual && workers > 0 && io::ReadAhead::is_possible();
     // The ring cannot grow beyond this once the server has it.
-    if (is_large && !statement_sets_ring_size())
+    if (is_large && !statement_sets_ring_size()) {
         run.ring.enlarge(budget::highest_rate(), workers, may_have_reader);
+        run.ring.keep_room_to_scan(run.table);
+        for (Relation index : run.relations)
+            run.ring.keep_room_to_scan(index);
+    }
     if (may_have_reader)
         run.reader.begin(run.table, run.ring.size(), run.dead_pages);
     if (run.heap_prefetch.is_on())

@@ -25,6 +25,9 @@ public:
     // For a large vacuum at up to this rate, with up to so many workers that have a ring each.
     void enlarge(model::Rate rate, int workers, bool may_have_reader);
 
+    // For the table and each index. A scan that pins more than the ring holds would get past it.
+    void keep_room_to_scan(Relation relation);
+
     // Has the leader use only as much of an enlarged ring as this rate needs. The rest would take
     // the clients' buffers for nothing, and slow the vacuum among them.
     void follow(model::Rate rate);
@@ -45,6 +48,7 @@ private:
     int servers_size_ = 0;
     int size_ = 0;
     int in_use_ = 0;
+    int room_to_scan_ = 0;
     std::uint32_t held_ = 0;
 };
 

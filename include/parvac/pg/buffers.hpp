@@ -52,4 +52,7 @@ int64 *vacuum_report_hits();
 inline constexpr bool ring_size_can_be_chosen = PG_VERSION_NUM >= 160000;
 BufferAccessStrategy make_vacuum_ring(int pages);
 
+// The most buffers that the server's own reading ahead pins in a vacuum of this; 0 before 18.
+int most_pinned_ahead(Relation relation);
+
 } // namespace parvac::pg
