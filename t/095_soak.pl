@@ -439,7 +439,11 @@ sub run_rounds {
     my $end    = time + $SECONDS;
     my $rounds = 0;
     while ( time < $end || !$seen{'vacuums for age'} || any { !$_ } values %struck ) {
-        die "not every kind of fault found a victim\n" if time > $end + $PATIENCE;
+        if ( time > $end + $PATIENCE ) {
+            diag( 'still waiting for: ', join ', ', grep { !$struck{$_} } sort keys %struck );
+            diag('and for a vacuum for age') if !$seen{'vacuums for age'};
+            die "not every kind of fault found a victim\n";
+        }
         run_round();
         my $faults = sum( values %struck );
         servers_are_sound( 'rows and indexes are sound after crash ' . ++$rounds . ", fault $faults" ) or last;
