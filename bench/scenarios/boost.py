@@ -69,9 +69,6 @@ class _Trial:
         release_to_autovacuum(self.cluster, "t")
         self.cluster.await_leader("t")
 
-    def set_boost(self, most: float) -> None:
-        self.cluster.reload({"parvac.autovacuum_max_boost": most})
-
     def watch(self, seconds: float = 600) -> _Phase:
         """For so long, or until the vacuum ends."""
         phase = _Phase()
