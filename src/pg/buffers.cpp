@@ -117,9 +117,7 @@ int most_pinned_ahead([[maybe_unused]] Relation relation)
 {
 #if PG_VERSION_NUM >= 180000
     // A catalog goes by the first.
-    const int reads =
-        std::max(effective_io_concurrency,
-                 get_tablespace_maintenance_io_concurrency(relation->rd_rel->reltablespace));
+    const int reads = std::max(effective_io_concurrency, maintenance_io_concurrency_of(relation));
     return std::min((reads + 1) * io_combine_limit, static_cast<int>(GetPinLimit()));
 #else
     return 0;
