@@ -10,10 +10,12 @@ use ParvacTest              qw(sql);
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Shapes                  qw(each_method kinds load_shapes);
 use Test::More;
+use VacuumControl qw(load_function);
 
 # No page is evicted but by a ring, so each vacuum finds the same ones in shared buffers.
 my $node = start_spied_node( 'same', 'shared_buffers = 128MB', 'autovacuum = off' );
 load_shapes($node);
+load_function( $node, 'seed_random', 'seed_random(int) RETURNS void' );
 my $kinds = kinds( each_method(), 'sparse' );
 sql( $node, <<"SQL" );
 CALL create_shape('dense', $kinds, 5000, '', 'WITH (fillfactor = 10)');
@@ -47,9 +49,10 @@ sub outcome {
         sub {
             $node->psql( $database, <<"SQL", stdout => \$output, stderr => \$report, on_error_die => 1 );
 SET maintenance_io_concurrency = $concurrency{$database};
+SELECT FROM seed_random(1) \\gset
 $vacuums{$table};
 CHECKPOINT;
-SELECT cost_spent FROM parvac.history ORDER BY run_id DESC LIMIT 1;
+SELECT cost_spent FROM parvac.history WHERE relid = '$table'::regclass ORDER BY run_id DESC LIMIT 1;
 SELECT relname, pg_relation_filepath(oid) FROM pg_class WHERE relname ~ '^$table' ORDER BY 1;
 SQL
         },
