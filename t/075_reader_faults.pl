@@ -5,7 +5,7 @@ use warnings;
 
 use ParvacFaults qw(arm disarm consume_xids);
 use ParvacTest   qw(
-  sql start_sql finish_sql major_version wait_until set_conf last_run test_module
+  sql start_sql finish_sql major_version wait_until set_conf last_run escaped_module
 );
 use ReadAhead qw(
   $PAGES $HELD_PAGE $READERS start_reader_node create_uncached_table start_held_scan
@@ -88,7 +88,7 @@ sql( $node, 'DROP TABLE damaged' );
 
 # The sessions belong to the owner, who is no superuser.
 sql( $node, 'CREATE ROLE owner LOGIN; CREATE DATABASE doomed OWNER owner' );
-my $module = test_module('pin_page') =~ s/'/''/gr;
+my $module = escaped_module('pin_page');
 $node->safe_psql( 'doomed', <<"SQL" );
 CREATE FUNCTION pin_page(regclass, int) RETURNS void AS '$module' LANGUAGE C;
 SET ROLE owner;

@@ -6,8 +6,10 @@ use warnings;
 
 use Carp           qw(croak);
 use Exporter       qw(import);
-use ParvacTest
-  qw(create_bloated_table finish_sql indexes_are_sound sql start_sql test_module wait_until);
+use ParvacTest qw(
+  create_bloated_table escaped_module finish_sql indexes_are_sound sql start_sql test_module
+  wait_until
+);
 use VacuumControl qw(await_autovacuums make_due start_scenario_node);
 use PostgreSQL::Test::Utils qw(append_to_file slurp_dir slurp_file);
 use Test::More;
@@ -58,7 +60,7 @@ sub log_of {
 # Commands that create access methods of odd_indexes.cpp, for integer columns.
 sub odd_methods_sql {
     my @methods = @_;
-    my $library = test_module('odd_indexes') =~ s/'/''/grx;
+    my $library = escaped_module('odd_indexes');
     return join q{}, map { <<"SQL" } @methods;
 CREATE FUNCTION ${_}_handler(internal) RETURNS index_am_handler AS '$library' LANGUAGE C;
 CREATE ACCESS METHOD $_ TYPE INDEX HANDLER ${_}_handler;

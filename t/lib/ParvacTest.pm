@@ -15,7 +15,7 @@ use Test::More;
 use Time::HiRes qw(sleep time);
 
 our @EXPORT_OK = qw(
-  new_node start_node sql poll wait_until set_conf major_version test_module
+  new_node start_node sql poll wait_until set_conf major_version test_module escaped_module
   create_bloated_table last_run start_sql finish_sql start_pgbench indexes_are_sound
 );
 
@@ -59,7 +59,7 @@ sub init_from_template {
 sub new_node {
     my ( $name, @conf ) = @_;
     my $node   = PostgreSQL::Test::Cluster->new($name);
-    my $module = test_module('outwait_autovacuum') =~ s/'/''/gr;
+    my $module = escaped_module('outwait_autovacuum');
     init_from_template($node);
     $node->append_conf(
         'postgresql.conf',
@@ -154,6 +154,12 @@ sub major_version {
 sub test_module {
     my ($name) = @_;
     return "$ENV{PARVAC_TEST_MODULES}/$name.so";
+}
+
+# The same, to go between single quotes.
+sub escaped_module {
+    my ($name) = @_;
+    return test_module($name) =~ s/'/''/gr;
 }
 
 # A table with columns id, c1, c2, ..., a B-tree NAME_cN on each cN, and every third row dead.

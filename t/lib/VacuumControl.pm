@@ -10,7 +10,7 @@ use feature 'state';
 use Carp       qw(croak);
 use Exporter   qw(import);
 use ParvacTest qw(
-  start_node sql poll wait_until test_module create_bloated_table start_sql finish_sql
+  start_node sql poll wait_until escaped_module create_bloated_table start_sql finish_sql
 );
 use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 use Test::More              ();
@@ -59,7 +59,7 @@ sub start_controlled_node {
 
 sub load_function {
     my ( $node, $module, $signature ) = @_;
-    my $path = test_module($module) =~ s/'/''/gr;
+    my $path = escaped_module($module);
     sql( $node, "CREATE FUNCTION $signature AS '$path' LANGUAGE C" );
     return;
 }
@@ -122,7 +122,7 @@ SQL
 
 # The SQL that makes the access method "paced", for points, known to a database.
 sub define_paced_method {
-    my $module = test_module('paced_index') =~ s/'/''/gr;
+    my $module = escaped_module('paced_index');
     return <<"SQL";
 CREATE FUNCTION paced_handler(internal) RETURNS index_am_handler AS '$module' LANGUAGE C;
 CREATE ACCESS METHOD paced TYPE INDEX HANDLER paced_handler;
