@@ -296,7 +296,7 @@ sub inject_one_of {
     my ($faults) = @_;
     my @all      = sort keys %{$faults};
     my @missing  = grep { !$struck{$_} } @all;
-    my $kind = pick( @missing, @missing, @missing, $faults == \%CRASHES && @missing ? () : @all );
+    my $kind     = pick( @missing ? @missing : @all );
     keep_sessions_busy();
 
     # Else one or the other would always be gone.
@@ -304,7 +304,11 @@ sub inject_one_of {
         return 0 if time < ( $spared_until{$kind} // 0 );
         $spared_until{$kind} = time + $ROUND_SECONDS / 2;
     }
-    return $faults->{$kind}->() && ++$struck{$kind};
+    return ++$struck{$kind} if $faults->{$kind}->();
+
+    # Some settings leave no room for workers or readers.
+    reload_settings() if @missing || $faults == \%CRASHES;
+    return 0;
 }
 
 # The checks.
@@ -429,7 +433,6 @@ sub run_round {
     count_vacuums();
     until ( inject_one_of( \%CRASHES ) ) {
         die "no vacuum had workers to crash\n" if time > $round_end + $PATIENCE;
-        reload_settings();
     }
     finish_sql( delete $_->{job} ) for @sessions;
     return;
