@@ -77,6 +77,15 @@ sub ring_without_supervisor {
     return $ring;
 }
 
+# What a vacuum holds is kept from other vacuums, whether it uses it or not.
+sub uses_and_holds {
+    my ( $vacuum, $pages, $label ) = @_;
+    my $position = log_position($node);
+    my $used     = $vacuum->();
+    my ($held)   = log_since( $node, $position ) =~ /parvac's ring: (\d+)/;
+    return is_deeply( [ $used, $held // $servers_ring ], [ $pages, $pages ], $label );
+}
+
 sub is_enlarged {
     my ( $ring, $label ) = @_;
     return ok( $ring > 2 * $servers_ring && $ring <= $eighth, "$label: $ring pages" );
@@ -92,16 +101,16 @@ is( ring_of('SET vacuum_cost_delay = 2; VACUUM'), $for_rate, 'a throttled one ha
 set_conf( $node, autovacuum_vacuum_cost_delay => 2 );
 is( ring_of('autovacuum'), $for_rate, 'nor has a throttled autovacuum' );
 set_conf( $node, 'parvac.autovacuum_max_boost' => 3, log_min_messages => 'debug2' );
-is( ring_at_full_boost(), 750, 'unless it is boosted' );
+uses_and_holds( \&ring_at_full_boost, 750, 'unless it is boosted' );
 is( ring_without_supervisor(), $for_rate, 'a boost that is only allowed does not count' );
-is( ring_of('SET vacuum_cost_delay = 2; VACUUM'), $for_rate, 'a manual one is never boosted' );
+uses_and_holds( sub { ring_of('SET vacuum_cost_delay = 2; VACUUM') }, $for_rate, 'a manual one is never boosted' );
 set_conf( $node, 'parvac.max_cost_rate' => 200_000 );
-is( ring_at_full_boost(), 500, 'nor one beyond the ceiling' );
+uses_and_holds( \&ring_at_full_boost, 500, 'nor one beyond the ceiling' );
 set_conf( $node, 'parvac.max_cost_rate' => undef );
 my $with_own_limit = new_table();
 sql( $node, "ALTER TABLE $with_own_limit SET (autovacuum_vacuum_cost_limit = 200)" );
-autovacuum( $node, $with_own_limit );
-is( buffers_of($with_own_limit), $for_rate, 'nor one with a limit of its own' );
+uses_and_holds( sub { autovacuum( $node, $with_own_limit ); buffers_of($with_own_limit) },
+    $for_rate, 'nor one with a limit of its own' );
 set_conf( $node, 'parvac.autovacuum_max_boost' => undef, log_min_messages => undef );
 set_conf( $node, autovacuum_vacuum_cost_delay  => 0 );
 

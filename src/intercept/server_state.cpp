@@ -102,8 +102,7 @@ bool set_ring_length(BufferAccessStrategy ring, int from, int to)
         int length;
     } head{};
     std::memcpy(&head, ring, sizeof head);
-    constexpr auto type = pg::ring_size_can_be_chosen ? BAS_VACUUM : BAS_BULKWRITE;
-    if (head.type != type || head.length != from)
+    if (head.type != pg::large_ring_kind || head.length != from)
         return false;
     head.length = to;
     std::memcpy(ring, &head, sizeof head);

@@ -68,7 +68,8 @@ void Ring::enlarge(model::Rate rate, int workers, bool may_have_reader)
 // The server lets a scan pin half of the ring, but looks at its length only when the scan begins.
 void Ring::keep_room_to_scan(Relation relation)
 {
-    room_to_scan_ = std::max(room_to_scan_, 2 * pg::most_pinned_ahead(relation));
+    if (held_ > 0)
+        room_to_scan_ = std::max(room_to_scan_, 2 * pg::most_pinned_ahead(relation));
 }
 
 void Ring::follow(model::Rate rate)

@@ -127,9 +127,9 @@ int most_pinned_ahead([[maybe_unused]] Relation relation)
 BufferAccessStrategy make_vacuum_ring([[maybe_unused]] int pages)
 {
 #if PG_VERSION_NUM >= 160000
-    return GetAccessStrategyWithSize(BAS_VACUUM, pages * (BLCKSZ / 1024));
+    return GetAccessStrategyWithSize(large_ring_kind, pages * (BLCKSZ / 1024));
 #else
-    return GetAccessStrategy(pages > 256 * 1024 / BLCKSZ ? BAS_BULKWRITE : BAS_VACUUM);
+    return GetAccessStrategy(pages > 256 * 1024 / BLCKSZ ? large_ring_kind : BAS_VACUUM);
 #endif
 }
 

@@ -50,6 +50,7 @@ int64 *vacuum_report_hits();
 
 // On 15 the only ring above 256 kB is of a kind whose size cannot be chosen.
 inline constexpr bool ring_size_can_be_chosen = PG_VERSION_NUM >= 160000;
+inline constexpr auto large_ring_kind = ring_size_can_be_chosen ? BAS_VACUUM : BAS_BULKWRITE;
 BufferAccessStrategy make_vacuum_ring(int pages);
 
 // The most buffers that the server's own reading ahead pins in a vacuum of this; 0 before 18.
