@@ -2,7 +2,7 @@
 use strict;
 use warnings;
 
-use ParvacTest    qw(sql set_conf last_run indexes_are_sound);
+use ParvacTest    qw(sql poll set_conf last_run indexes_are_sound);
 use VacuumControl qw(
   start_controlled_node create_slow_table make_due hold_indexes release leader_of processes_of
   wait_for_processes start_held finish_held wait_for_run activity log_since
@@ -28,11 +28,8 @@ like(
     qr/index scans: 1\n.*tuples: 1200 removed.*(?:index "ordinary_c\d": pages.*){4}/s,
     'the server reports on the table and every index'
 );
-like(
-    log_since( $node, 0 ),
-    qr/LOG: +parallel workers: index vacuum: 2 planned, 2 launched in total/,
-    'parvac adds its message'
-);
+my $message = qr/LOG: +parallel workers: index vacuum: 2 planned, 2 launched in total/;
+ok( poll( sub { log_since( $node, 0 ) =~ $message } ), 'parvac adds its message' );
 indexes_are_sound( $node, 'ordinary', 'the indexes are sound' );
 
 # Only the threat of wraparound makes autovacuum take a table for which it is turned off.

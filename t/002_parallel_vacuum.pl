@@ -81,6 +81,9 @@ subtest 'the report counts the workers' => sub {
 subtest 'and their I/O time' => sub {
     create_slow_table( $node, 'cold', rows => 20_000 );
     $node->restart;
+
+    # Reads of the catalogs would count in the statistics alone.
+    sql( $node, 'VACUUM (PARALLEL 2) by_workers' );
     my $read_time = 'SELECT blk_read_time FROM pg_stat_database WHERE datname = current_database()';
     my $vacuum    = start_held( $node, 'cold',
         commands => [ 'SET track_io_timing = on', 'VACUUM (VERBOSE, PARALLEL 2) cold' ] );

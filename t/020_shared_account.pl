@@ -40,7 +40,7 @@ finish_held( $node, $manual );
 
 my $vacuum = start_held( $node, 'beside_analyze' );
 rest_keeps_to( $node, 1200, 'six processes of three autovacuums keep to one rate', @vacuums );
-is( sql( $node, $shares ), 1200, 'the shares of those that ended go to the one left' );
+poll_is( $node, $shares, 1200, 'the shares of those that ended go to the one left' );
 
 # At this rate the analysis would take minutes.
 set_conf( $node, autovacuum_vacuum_cost_limit => 1, autovacuum_vacuum_cost_delay => 100 );

@@ -82,7 +82,7 @@ is_deeply(
 
 my @before = sample('cost_spent');
 wait_until( $node,
-    "SELECT cost_spent >= $before[0] + 300 FROM parvac.activity WHERE relid = 'plain'::regclass" );
+    "SELECT cost_spent >= $before[0] + 600 FROM parvac.activity WHERE relid = 'plain'::regclass" );
 my @after = sample('cost_spent');
 my ( $plain, $child, $toasted ) = map { $after[$_] - $before[$_] } 0 .. 2;
 note "spent: $plain, $child, $toasted";

@@ -51,7 +51,7 @@ create_bloated_table( $node, 'small', rows => 100 );
 create_bloated_table( $node, 'wide',  rows => 3000, indexes => 6 );
 create_bloated_table( $node, $_, rows => 3000, indexes => 3 ) for qw(narrow serial chosen mixed);
 my @timed = create_paced_table( $node, 'timed', 3 );
-pace( $node, 'bulkdelete', 400, $timed[-1] );
+pace( $node, 'bulkdelete', 1500, $timed[-1] );
 pace( $node, 'bulkdelete', 50,  @timed[ 0, 1 ] );
 sql( $node, <<'SQL' );
 ALTER TABLE serial SET (autovacuum_parallel_workers = 0);
@@ -81,7 +81,7 @@ SQL
 
 # One worker can do both quick indexes while the leader does the slow one.
 is( sql( $node, <<'SQL' ), 'public.timed_3|history|t', 'the plan has the timings' );
-SELECT index, expected_from, expected_ms >= 400 FROM parvac.explain('timed') WHERE start_order = 1
+SELECT index, expected_from, expected_ms >= 1500 FROM parvac.explain('timed') WHERE start_order = 1
 SQL
 set_conf( $node, 'parvac.autovacuum_pool_size' => 2 );
 sql( $node, 'ALTER TABLE wide SET (autovacuum_parallel_workers = 3)' );

@@ -56,18 +56,18 @@ is_limited_by(
 set_conf( $node, 'parvac.max_cost_rate' => undef );
 
 my ($slow) = create_paced_table( $node, 'lopsided', 3 );
-pace( $node, 'bulkdelete', 1000, $slow );
+pace( $node, 'bulkdelete', 4000, $slow );
 is_limited_by( 'one index', 'lopsided',
     start_sql( $node, 'VACUUM (VERBOSE, PARALLEL 2) lopsided' ) );
 
-pace( $node, 'bulkdelete', 300, create_paced_table( $node, 'even', 4 ) );
+pace( $node, 'bulkdelete', 1000, create_paced_table( $node, 'even', 4 ) );
 is_limited_by( 'workers', 'even', start_sql( $node, 'VACUUM (VERBOSE, PARALLEL 1) even' ) );
 
 # A vacuum that takes too long is the one that gets canceled.
 my ($stuck) = create_paced_table( $node, 'canceled', 3 );
 hold_step( $node, 'bulkdelete', $stuck );
 my $canceled = start_sql( $node, 'VACUUM (PARALLEL 2) canceled' );
-wait_until( $node, q{SELECT max(elapsed_ms) > 1000 FROM parvac.index_progress} );
+wait_until( $node, q{SELECT max(elapsed_ms) > 4000 FROM parvac.index_progress} );
 sql( $node, 'SELECT pg_cancel_backend(pid) FROM parvac.activity' );
 finish_sql($canceled);
 is(

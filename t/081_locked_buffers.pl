@@ -80,19 +80,39 @@ SQL
     }
 }
 
+my $elapsed = '1000 * extract(epoch FROM clock_timestamp() - started_at)';
+
+# Starts a vacuum that sleeps for much longer than it works, and then lets it go at full speed.
+sub start_mostly_asleep {
+    my ( $table, @settings ) = @_;
+    my $vacuum = start_sql(
+        $node, @settings,
+        'SET vacuum_cost_delay = 100',
+        'SET vacuum_cost_limit = 1',
+        "VACUUM (PARALLEL 1) $table"
+    );
+    my $leader = leader_of( $node, $table );
+    wait_until( $node, "SELECT 2 * delay_ms > $elapsed + 1500 FROM parvac.activity" );
+    set_rate( $node, { pid => $leader }, 1e9 );
+    return ( $vacuum, $leader );
+}
+
 # The leader could not be paced in a hash index while its workers send it messages.
-for ( [ 'paced', 'SET vacuum_cost_delay = 2', 0 ], [ 'unpaced', 'SET vacuum_cost_delay = 0', 1 ] ) {
-    my ( $table, $setting, $by_leader ) = @{$_};
+for ( [ 'paced', 0 ], [ 'unpaced', 1 ] ) {
+    my ( $table, $by_leader ) = @{$_};
     sql( $node, <<"SQL" );
 CREATE TABLE $table AS SELECT generate_series(1, 20000) AS id;
-CREATE INDEX ON $table USING hash (id);
-CREATE INDEX ON $table USING hash (id);
+CREATE INDEX ${table}_1 ON $table USING hash (id);
+CREATE INDEX ${table}_2 ON $table USING hash (id);
 DELETE FROM $table WHERE id % 3 = 0;
-$setting;
-SET vacuum_cost_limit = 2;
-SET vacuum_cost_page_dirty = 0;
-VACUUM (PARALLEL 1) $table;
 SQL
+
+    # So that the worker cannot do both before the leader has had its choice.
+    my $pins = hold_indexes( $node, "${table}_1", "${table}_2" );
+    my ($vacuum) = $table eq 'paced' ? start_mostly_asleep($table) : start_sql( $node, "VACUUM (PARALLEL 1) $table" );
+    wait_until( $node, q{SELECT count(*) = 2 FROM pg_stat_activity WHERE wait_event IN ('BufferPin', 'ParallelFinish')} );
+    release( $node, $pins );
+    finish_sql($vacuum);
     is( sql( $node, <<"SQL" ), $by_leader, "$table: whether the leader takes a hash index" );
 SELECT bool_or(worker_pid IS NULL)::int FROM parvac.index_history WHERE relid = '$table'::regclass
 SQL
@@ -108,19 +128,9 @@ CREATE INDEX passes_btree ON passes (id) WHERE id < 5000;
 DELETE FROM passes WHERE id % 100 = 0 AND id < 25000;
 SQL
     my $in_hash = hold_indexes( $node, 'passes_hash' );
-    my $vacuum  = start_sql(
-        $node,
-        'SET maintenance_work_mem = 64',
-        'SET vacuum_cost_delay = 100',
-        'SET vacuum_cost_limit = 1',
-        'VACUUM (PARALLEL 1) passes'
-    );
-    my $leader  = leader_of( $node, 'passes' );
-    my $elapsed = '1000 * extract(epoch FROM clock_timestamp() - started_at)';
+    my ( $vacuum, $leader ) = start_mostly_asleep( 'passes', 'SET maintenance_work_mem = 64' );
 
-    # It sleeps for much longer than it works, and then waits for its worker for longer still.
-    wait_until( $node, "SELECT 2 * delay_ms > $elapsed + 1500 FROM parvac.activity" );
-    set_rate( $node, { pid => $leader }, 1e9 );
+    # It waits for its worker for longer than it has slept.
     wait_for_processes( $node, $leader, 1, $_ ) for qw(BufferPin ParallelFinish);
     wait_until( $node, "SELECT 2 * delay_ms < $elapsed FROM parvac.activity" );
 

@@ -9,7 +9,7 @@ use ParvacFaults qw(disarm);
 use ParvacTest   qw(create_bloated_table finish_sql last_run major_version set_conf sql start_sql wait_until);
 use Test::More;
 use VacuumControl qw(
-  autovacuum await_autovacuums leader_of log_position log_since make_due supervisor_pid
+  autovacuum await_autovacuums leader_of log_position log_since make_due stop_supervisor
   wait_for wait_for_run
 );
 
@@ -69,9 +69,8 @@ sub ring_at_full_boost {
 
 # An autovacuum then gets no boost.
 sub ring_without_supervisor {
-    my $supervisor = supervisor_pid($node);
     wait_until( $node, 'SELECT boost = 1 FROM parvac.pace' );
-    kill 'STOP', $supervisor;
+    my $supervisor = stop_supervisor($node);
     my $ring = eval { ring_of('autovacuum') } // $@;
     kill 'CONT', $supervisor;
     return $ring;

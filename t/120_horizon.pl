@@ -4,7 +4,7 @@ use strict;
 use warnings;
 
 use IPC::Run   ();
-use ParvacTest qw(finish_sql sql start_sql);
+use ParvacTest qw(finish_sql poll sql start_sql);
 use Test::More;
 use VacuumControl qw(
   create_slow_table finish_held hold poll_is release start_controlled_node
@@ -154,7 +154,9 @@ like(
 
 remedy_releases( "$prepared AND name LIKE 'it%'", 'a gid with quotes and a backslash' );
 remedy_releases( "$prepared AND name = ''",       'an empty gid' );
-ok( !dead_row_stays(), 'one in another database holds nothing in this one' );
+
+# An autovacuum worker's passing snapshot goes back to that transaction.
+ok( poll( sub { !dead_row_stays() } ), 'one in another database holds nothing in this one' );
 remedy_releases( "$prepared AND datname = 'latin'", 'a gid in another encoding', 'latin' );
 
 my $slot = q{kind = 'replication slot'};

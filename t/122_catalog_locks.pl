@@ -3,14 +3,15 @@
 use strict;
 use warnings;
 
-use ParvacTest qw(finish_sql last_run major_version sql start_sql wait_until);
+use ParvacTest qw(finish_sql last_run major_version set_conf sql start_sql wait_until);
 use Test::More;
 use VacuumControl qw(
   create_slow_table hold hold_indexes leader_of make_due poll_is release
-  start_controlled_node wait_for_run
+  start_controlled_node wait_for_processes wait_for_run
 );
 
-my $node = start_controlled_node('catalog_locks');
+# An autovacuum worker that starts would deadlock with whoever locks several catalogs.
+my $node = start_controlled_node( 'catalog_locks', 'autovacuum = off' );
 sql( $node, <<'SQL' );
 CREATE TABLE parent (id int PRIMARY KEY, body text) PARTITION BY LIST (id)
     WITH (parvac.cost_weight = 2);
@@ -91,6 +92,7 @@ for my $case (
     is( errors_of_vacuum( %{$case}, enabled => 'on' ),  q{}, 'and parvac no other' );
 }
 
+set_conf( $node, autovacuum => 'on' );
 create_slow_table( $node, $_ ) for qw(unlocked locked);
 sql( $node, "ALTER TABLE $_ SET (autovacuum_parallel_workers = 0)" ) for qw(unlocked locked);
 make_due( $node, 'unlocked' );
@@ -123,6 +125,7 @@ my $dependencies = hold( $node, 'LOCK pg_depend' );
 for my $owner ( sort keys %toast ) {
     make_due( $node, $owner, 'autovacuum_vacuum_cost_limit = 40', 'autovacuum_vacuum_cost_delay = 10' );
     my $pid = leader_of( $node, $toast{$owner} );
+    wait_for_processes( $node, $pid, 1, 'BufferPin' );
     poll_is( $node, "SELECT round(cost_rate) FROM parvac.activity WHERE pid = $pid",
         4000, "with pg_depend locked, the TOAST table of $owner has its table's rate" );
 }

@@ -20,7 +20,12 @@ sub lock_catalog_of {
     my $session = q{FROM pg_stat_activity WHERE wait_event = 'PgSleep'};
     wait_until( $node, "SELECT count(*) = 1 $session" );
     sql( $node, 'SELECT pg_current_xact_id()' );
-    return sub { sql( $node, "SELECT pg_cancel_backend(pid) $session" ); finish_sql($job) };
+    my $pid = sql( $node, "SELECT pid $session" );
+    return sub {
+        sql( $node, "SELECT pg_cancel_backend($pid)" );
+        finish_sql($job);
+        wait_for( 'its exit', sub { !kill 0, $pid } );
+    };
 }
 
 # Stops a census in mid-transaction, and returns its pid.

@@ -6,7 +6,7 @@ use warnings;
 use ParvacTest qw(finish_sql set_conf sql start_node start_sql);
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Queue         qw(dead_rows_table row_is);
-use VacuumControl qw(create_wide_table log_since poll_is supervisor_pid wait_for);
+use VacuumControl qw(create_wide_table log_since poll_is stop_supervisor supervisor_pid wait_for);
 use Test::More;
 
 my $node = start_node( 'health', 'vacuum_cost_delay = 100', 'vacuum_cost_limit = 1' );
@@ -21,16 +21,7 @@ my $pid = supervisor_pid($node);
 is( sql( $node, $activity ), $pid, 'the supervisor is in pg_stat_activity' );
 
 subtest 'stopped' => sub {
-    my $asleep = "$activity AND wait_event = 'Extension'";
-    wait_for(
-        'the supervisor to be stopped in its sleep',
-        sub {
-            kill 'STOP', $pid;
-            return 1 if sql( $node, $asleep ) eq $pid;
-            kill 'CONT', $pid;
-            return;
-        }
-    );
+    stop_supervisor($node);
 
     # These wait for a barrier, and overflow the queue of invalidations.
     sql( $node, 'CREATE DATABASE passing; DROP DATABASE passing' );

@@ -68,6 +68,9 @@ like(
     'a third names the session that the vacuum keeps waiting'
 );
 cmp_ok( ( $warning =~ /waited (\d+) s/ )[0], '>=', 60, 'after a minute' );
+
+# The supervisor looks every 10 s, and gives no sign of it.
+sleep 11;
 is( scalar warnings_like($_), 1, "one warning: $_" ) for 'past its freeze age', 'failsafe', 'has waited';
 
 sql( $node, $warning =~ /run: (.*)/ );

@@ -19,11 +19,13 @@ sub seconds_left_at {
     return wait_for( 'a forecast', sub { sql( $node, 'SELECT extract(epoch FROM expected_end - clock_timestamp()) FROM parvac.activity' ) } );
 }
 
-my $slow = seconds_left_at(1);
-my $ratio = $slow / seconds_left_at(10);
+# The forecast also goes by the measured speed, which a stall at the start would make very low.
+wait_for( 'some progress', sub { sql( $node, 'SELECT 1 FROM parvac.activity WHERE fraction_done > 0' ) } );
+my $slow  = seconds_left_at(1);
+my $ratio = seconds_left_at(0.1) / $slow;
 ok( $ratio > 9 && $ratio < 11, "ten times the rate leaves a tenth of the time: $ratio" );
 
-sql( $node, "SELECT parvac.set_cost_rate($pid, 600)" );
+sql( $node, "SELECT parvac.set_cost_rate($pid, 300)" );
 my ( @phases, @fractions );
 wait_for(
     'the end',

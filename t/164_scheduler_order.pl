@@ -32,11 +32,14 @@ subtest 'a lane for short vacuums' => sub {
     create_wide_table( $node, 'second_giant', 3000 );
     sql( $node, 'DELETE FROM second_giant WHERE id = 1' );
     hurry( $node, 'second_giant', $CRAWL );
+    my $before = sql( $node, 'SELECT now()' );
     await_ticks( $node, 3 );
     row_is( $node, 'second_giant', 'state', 'waiting', 'a long one does not take the last' );
-    is( sql( $node, <<'SQL' ), 't', 'a table starts at most once in its naptime' );
-SELECT min(gap) > '0.5 s' FROM (
-    SELECT started_at - lag(started_at) OVER (ORDER BY run_id) AS gap FROM parvac.history WHERE relation = 'public.clock') gaps
+
+    # Not by the gaps: a run that starts late is closer to the next.
+    is( sql( $node, <<"SQL" ), 't', 'a table starts at most once in its naptime' );
+SELECT max(started_at) - '$before' >= (count(*) - 1) * interval '0.95 s'
+FROM parvac.history WHERE relation = 'public.clock'
 SQL
 
     my ($index) = create_paced_table( $node, 'deceptive', 1 );

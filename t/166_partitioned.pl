@@ -3,7 +3,7 @@
 use strict;
 use warnings;
 
-use ParvacTest    qw(set_conf sql);
+use ParvacTest    qw(poll set_conf sql);
 use Queue         qw(row_is);
 use Scheduler     qw(await_ticks start_scheduler_node);
 use VacuumControl qw(hold log_since poll_is release);
@@ -51,7 +51,7 @@ sql( $node, 'ANALYZE events_0, events_1, events_2' );
 insert( 'events', 6 );
 analyzes_are( 'events', '1|0|0', "above it, the parent alone, although its partitions' counts were reset" );
 is( sql( $node, q{SELECT reltuples FROM pg_class WHERE relname = 'events'} ), 105, 'it has statistics' );
-like( log_since( $node, 0 ), qr/LOG:  automatic analyze of table "postgres.public.events"/, 'and a report' );
+ok( poll( sub { log_since( $node, 0 ) =~ /LOG:  automatic analyze of table "postgres.public.events"/ } ), 'and a report' );
 insert( 'events', 60 );
 analyzes_are( 'events', '1|1|0', 'each level has its own count' );
 

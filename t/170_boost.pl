@@ -5,7 +5,7 @@ use warnings;
 
 use ParvacTest    qw(finish_sql set_conf sql start_pgbench start_sql);
 use Queue         qw(use_xids);
-use VacuumControl qw(create_wide_table leader_of make_due poll_is start_controlled_node supervisor_pid);
+use VacuumControl qw(create_wide_table leader_of make_due poll_is start_controlled_node stop_supervisor);
 use Test::More;
 
 my $node = start_controlled_node( 'boost', 'autovacuum_vacuum_cost_delay = 100', 'autovacuum_vacuum_cost_limit = 1',
@@ -55,8 +55,7 @@ pace_is( '10|1|10|clients', 'clients that wait for a core bring it back to 1' );
 $pgbench->kill_kill;
 pace_is( '10|5|50|max boost', 'and it rises when they have gone' );
 
-my $supervisor = supervisor_pid($node);
-kill 'STOP', $supervisor;
+my $supervisor = stop_supervisor($node);
 rates_are( 'shared 10', 'without the supervisor it lapses' );
 pace_is( '10|1|10|budget', 'as the view says' );
 kill 'CONT', $supervisor;
@@ -68,11 +67,12 @@ use_xids( $node, 106_000 );
 set_conf( $node, 'parvac.scheduler_workers' => 1 );
 make_due( $node, 'risky' );
 leader_of( $node, 'risky' );
-set_conf( $node, 'parvac.scheduler_workers' => 0 );
 $pgbench = start_load();
-poll_is( $node, q{SELECT boost, limited_by, at_risk FROM parvac.pace, (SELECT at_risk FROM parvac.activity) activity}, '1|clients|t', 'clients hold back a vacuum at risk' );
+pace_is( '10|5|50|max boost', 'a vacuum at risk is hurried' );
+set_conf( $node, 'parvac.scheduler_workers' => 0 );
+poll_is( $node, q{SELECT boost, limited_by, at_risk FROM parvac.pace, (SELECT at_risk FROM parvac.activity) activity}, '1|clients|t', 'without the scheduler, clients hold it back' );
 set_conf( $node, 'parvac.scheduler_workers' => 1 );
-pace_is( '10|5|50|max boost', 'unless the scheduler hurries it' );
+pace_is( '10|5|50|max boost', 'and with it they do not' );
 $pgbench->kill_kill;
 
 sql( $node, 'CREATE ROLE nosy' );

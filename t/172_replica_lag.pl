@@ -48,7 +48,7 @@ subtest 'idle, paused' => sub {
     rates_are( $FLOOR, 'a paused one brings all to the floor, but a session with its own setting' );
     is( sql( $node, q{SELECT cost_rate, limited_by, replica_lag > '0.5 s' FROM parvac.pace} ), '10000|replica lag|t', 'as the view says' );
 
-    create_wide_table( $node, 'slowed', 300 );
+    create_wide_table( $node, 'slowed', 3000 );
     sql( $node, 'VACUUM slowed' );
     is( last_run( $node, 'slowed', 'limited_by' ), 'replica lag', 'and the history' );
 

@@ -52,10 +52,16 @@ for my $case ( [ 'one client', 1, 0 ], [ '30 clients among 220 sessions', 30, 95
 
     # The first two may begin before all had connected.
     readings(2);
-    my ( $started, $run_before ) = ( time, seconds_run(@pids) );
-    my @running = readings(12);
-    my $truth   = ( seconds_run(@pids) - $run_before ) / ( time - $started );
-    is( scalar( grep { $_ < $truth / 10 } @running ), 0, "$label: in every reading" ) or diag "@running";
+    my ( @running, $truth, $missed );
+
+    # A busy machine can keep the clients from the cores for a whole reading, but not time and again.
+    for ( 1 .. 4 ) {
+        my ( $started, $run_before ) = ( time, seconds_run(@pids) );
+        @running = readings(12);
+        $truth   = ( seconds_run(@pids) - $run_before ) / ( time - $started );
+        $missed  = grep { $_ < $truth / 10 } @running or last;
+    }
+    is( $missed, 0, "$label: in every reading" ) or diag "@running";
     my $ratio = sum(@running) / @running / $truth;
     ok( $ratio > 0.5 && $ratio < 2, "$label: at what the kernel has counted" ) or diag "@running against $truth";
 

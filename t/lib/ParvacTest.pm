@@ -133,7 +133,14 @@ sub wait_until {
     return;
 }
 
-# Changes settings by reload, and returns once new sessions see them. undef resets one.
+sub is_runnable {
+    my ($pid) = @_;
+    my $status = eval { PostgreSQL::Test::Utils::slurp_file("/proc/$pid/status") } // q{};
+    return $status =~ /^State:\s+[RD]/m;
+}
+
+# Changes settings by reload, and returns once new sessions and running vacuums see them. undef
+# resets one.
 sub set_conf {
     my ( $node, %settings ) = @_;
     my @commands = map {
@@ -142,6 +149,10 @@ sub set_conf {
     my $before = sql( $node, "@commands SELECT pg_conf_load_time()" );
     $node->reload;
     wait_until( $node, "SELECT pg_conf_load_time() > '$before'" );
+
+    # The postmaster has signaled the supervisor by now, which passes them on before it sleeps again.
+    my $supervisor = sql( $node, q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'parvac supervisor'} );
+    poll( sub { !$supervisor || !is_runnable($supervisor) } ) or croak 'the supervisor never rests';
     return;
 }
 

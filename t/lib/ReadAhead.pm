@@ -27,7 +27,8 @@ our $READERS   = q{FROM pg_stat_activity WHERE backend_type = 'parvac reader'};
 sub start_reader_node {
     my ( $name, @conf ) = @_;
     my $node =
-      start_controlled_node( $name, 'shared_buffers = 16MB', 'vacuum_cost_limit = 200', @conf );
+      start_controlled_node( $name, 'shared_buffers = 16MB', 'vacuum_cost_limit = 200',
+        'log_min_messages = debug1', @conf );
     restart_with_failing_calls($node);
     return $node;
 }
@@ -67,7 +68,6 @@ sub start_held_scan {
         my $options = $args{options} // 'PARALLEL 1';
         $vacuum->{job} = start_sql(
             $node,
-            'SET log_min_messages = debug1',
             $args{before} // (),
             "VACUUM (FREEZE, VERBOSE, $options) $table",
             $args{after} // ()

@@ -21,7 +21,7 @@ our @EXPORT_OK = qw(
   define_paced_method create_paced_table add_dead_rows pace hold_step release_step wait_until_held
   count_held hold hold_indexes release leader_of processes_of wait_for_processes
   start_held finish_held wait_for_run activity set_rate start_asleep resume resume_only
-  supervisor_pid wait_for poll_is log_position log_since
+  supervisor_pid stop_supervisor wait_for poll_is log_position log_since
 );
 
 my $FOREVER_MS = 1_000_000_000;
@@ -338,6 +338,23 @@ sub supervisor_pid {
     my $query = q{SELECT substring(detail FROM 'process (\d+)') FROM parvac.status}
       . q{ WHERE component = 'supervisor' AND active};
     return wait_for( 'the supervisor', sub { sql( $node, $query ) } );
+}
+
+# Sends it SIGSTOP in its sleep, where it holds no lock. Returns its pid.
+sub stop_supervisor {
+    my ($node) = @_;
+    my $pid    = supervisor_pid($node);
+    my $asleep = "SELECT 1 FROM pg_stat_activity WHERE pid = $pid AND wait_event = 'Extension'";
+    wait_for(
+        'the supervisor to be stopped in its sleep',
+        sub {
+            kill 'STOP', $pid;
+            return 1 if sql( $node, $asleep );
+            kill 'CONT', $pid;
+            return;
+        }
+    );
+    return $pid;
 }
 
 sub wait_for {
