@@ -176,9 +176,24 @@ for my $at_first ( $version >= 16 ? ( 0, 1 ) : () ) {
 }
 
 # With so many buffers, a scan on 18 may pin more of them than the server's ring has.
-$node->append_conf( 'postgresql.conf', 'shared_buffers = 512MB' );
+$node->append_conf( 'postgresql.conf', "shared_buffers = 512MB\neffective_io_concurrency = 200" );
 set_conf( $node, 'parvac.autovacuum_max_boost' => 20, autovacuum_vacuum_cost_delay => 2, log_min_messages => undef );
-$node->restart;
+make_cold($node);
 cmp_ok( ring_without_supervisor(), '<', 600, 'a scan stays within a ring that is used in part' );
+
+SKIP: {
+    skip 'a scan pins pages ahead from 18 on', 1 if $version < 18;
+    set_conf( $node, maintenance_io_concurrency => 1 );
+    my $supervisor = stop_supervisor($node);
+    my $table      = new_table();
+    set_trap( $node, 'stall', $table, 50 );
+    my $mark = make_due( $node, $table );
+    wait_for_stall($node);
+    set_conf( $node, maintenance_io_concurrency => 15 );
+    disarm( $node, 'read.stall' );
+    await_autovacuums( $node, $mark, $table );
+    kill 'CONT', $supervisor;
+    cmp_ok( buffers_of($table), '>=', 2 * 16 * 16, 'after a reload it has room for scans that pin more' );
+}
 
 done_testing();

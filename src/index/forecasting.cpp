@@ -131,7 +131,7 @@ void show(Vacuum &run, const model::Progress &progress)
     reading.spent = static_cast<model::Cost>(spend.cost);
     reading.asleep = spend.asleep;
     reading.fair_rate = budget::Tab::of(run.leader).fair_rate();
-    reading.ring_pages = run.ring.size() > 0 ? run.ring.size() : NBuffers;
+    reading.ring_pages = run.ring.size() > 0 ? run.ring.in_use() : NBuffers;
     reading.failsafe = run.payer.failsafe_fired();
     monitor::show_forecast(run.forecaster->update(reading));
 }

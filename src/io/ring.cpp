@@ -35,7 +35,8 @@ const pg::SharedRegion ring_region = {
 };
 
 Ring::Ring(BufferAccessStrategy servers)
-    : strategy_(servers), servers_size_(pg::ring_size_of(servers)), size_(servers_size_)
+    : strategy_(servers), servers_size_(pg::ring_size_of(servers)), size_(servers_size_),
+      in_use_(servers_size_)
 {
 }
 
@@ -65,17 +66,21 @@ void Ring::enlarge(model::Rate rate, int workers, bool may_have_reader)
          workers_size(workers), workers);
 }
 
-// The server lets a scan pin half of the ring, but looks at its length only when the scan begins.
 void Ring::keep_room_to_scan(Relation relation)
 {
     if (held_ > 0)
-        room_to_scan_ = std::max(room_to_scan_, 2 * pg::most_pinned_ahead(relation));
+        scan_concurrency_ = std::max(scan_concurrency_, pg::scan_concurrency_of(relation));
 }
 
 void Ring::follow(model::Rate rate)
 {
     if (held_ == 0)
         return;
+
+    // The server lets a scan pin half of the ring, but looks at its length and at the settings only
+    // when the scan begins. A reload may have changed them for some scans and not for others.
+    const int concurrency = std::max(scan_concurrency_, maintenance_io_concurrency);
+    room_to_scan_ = std::max(room_to_scan_, 2 * pg::most_pinned_ahead(concurrency));
     const int length =
         std::clamp(std::max(most_useful_size(rate), room_to_scan_), servers_size_, size_);
     if (intercept::set_ring_length(strategy_, in_use_, length))

@@ -4,6 +4,7 @@
 #include "parvac/pg/buffers.hpp"
 
 extern "C" {
+#include "catalog/catalog.h"
 #include "catalog/pg_tablespace.h"
 #include "executor/instrument.h"
 #include "storage/buf_internals.h"
@@ -113,12 +114,16 @@ int64 *vacuum_report_hits()
 #endif
 }
 
-int most_pinned_ahead([[maybe_unused]] Relation relation)
+int scan_concurrency_of(Relation relation)
+{
+    return IsCatalogRelation(relation) ? effective_io_concurrency
+                                       : maintenance_io_concurrency_of(relation);
+}
+
+int most_pinned_ahead([[maybe_unused]] int concurrency)
 {
 #if PG_VERSION_NUM >= 180000
-    // A catalog goes by the first.
-    const int reads = std::max(effective_io_concurrency, maintenance_io_concurrency_of(relation));
-    return std::min((reads + 1) * io_combine_limit, static_cast<int>(GetPinLimit()));
+    return std::min((concurrency + 1) * io_combine_limit, static_cast<int>(GetPinLimit()));
 #else
     return 0;
 #endif

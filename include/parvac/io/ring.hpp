@@ -39,6 +39,7 @@ public:
 
     // In pages; 0 for no ring.
     [[nodiscard]] int size() const { return size_; }
+    [[nodiscard]] int in_use() const { return in_use_; }
 
     // For each worker of a pass, which may have more or fewer than enlarge was told.
     [[nodiscard]] int workers_size(int workers) const;
@@ -48,6 +49,7 @@ private:
     int servers_size_ = 0;
     int size_ = 0;
     int in_use_ = 0;
+    int scan_concurrency_ = 0;
     int room_to_scan_ = 0;
     std::uint32_t held_ = 0;
 };

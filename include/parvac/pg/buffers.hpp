@@ -53,7 +53,9 @@ inline constexpr bool ring_size_can_be_chosen = PG_VERSION_NUM >= 160000;
 inline constexpr auto large_ring_kind = ring_size_can_be_chosen ? BAS_VACUUM : BAS_BULKWRITE;
 BufferAccessStrategy make_vacuum_ring(int pages);
 
-// The most buffers that the server's own reading ahead pins in a vacuum of this; 0 before 18.
-int most_pinned_ahead(Relation relation);
+// The server's own reading ahead in a vacuum: how many reads it may have under way, and the most
+// buffers that it then pins, which is 0 before 18.
+int scan_concurrency_of(Relation relation);
+int most_pinned_ahead(int concurrency);
 
 } // namespace parvac::pg
